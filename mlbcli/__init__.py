@@ -1,0 +1,22 @@
+"""Baseball video research: the MLB-YouTube dataset, fast TV-L1 flow and temporal models."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+from mlbcli.errors import MlbError
+
+if TYPE_CHECKING:
+    from mlbcli.flow.tvl1 import tvl1
+    from mlbcli.workspace import Workspace
+
+__version__ = "0.1.0"
+__all__ = ["MlbError", "Workspace", "__version__", "tvl1"]
+
+# Imported on first use, so that `mlb --help` loads neither numba nor pyarrow.
+_MODULES = {"Workspace": "mlbcli.workspace", "tvl1": "mlbcli.flow.tvl1"}
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _MODULES:
+        raise AttributeError(f"module 'mlbcli' has no attribute {name!r}")
+    return getattr(import_module(_MODULES[name]), name)

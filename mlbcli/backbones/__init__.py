@@ -1,0 +1,1 @@
+"""Pretrained networks that turn frames or flow into one feature vector a step."""

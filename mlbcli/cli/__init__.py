@@ -1,0 +1,1 @@
+"""The `mlb` command: the only layer that prints. Commands import their stages when they run."""

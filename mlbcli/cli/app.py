@@ -1,0 +1,88 @@
+"""The commands in pipeline order, and the one error handler."""
+
+import sys
+from collections.abc import Callable
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from mlbcli import __version__
+from mlbcli.cli import data, models, overview
+from mlbcli.errors import MlbError, StopStage
+
+app = typer.Typer(
+    name="mlb",
+    no_args_is_help=True,
+    add_completion=False,
+    pretty_exceptions_enable=False,
+    rich_markup_mode=None,
+    context_settings={"help_option_names": ["-h", "--help"]},
+)
+
+
+def _print_version(wanted: bool) -> None:
+    if wanted:
+        typer.echo(f"mlb {__version__}")
+        raise typer.Exit
+
+
+@app.callback()
+def root_options(
+    context: typer.Context,
+    root: Annotated[
+        Path | None,
+        typer.Option(
+            envvar="MLB_ROOT", metavar="DIR", help="The workspace; by default, the current folder."
+        ),
+    ] = None,
+    version: Annotated[
+        bool,
+        typer.Option(
+            "--version", callback=_print_version, is_eager=True, help="Print the version."
+        ),
+    ] = False,
+) -> None:
+    """Baseball video research, from annotations and broadcasts to per-class AP tables.
+
+    \b
+    The whole job:
+      mlb download && mlb extract && mlb features && mlb train && mlb eval
+    """
+    context.obj = root and root.expanduser()
+
+
+_COMMANDS: dict[str, Callable[..., None]] = {
+    "index": data.index,
+    "audit": overview.audit,
+    "download": data.download,
+    "cut": data.cut,
+    "extract": data.extract,
+    "features": data.features,
+    "train": models.train,
+    "eval": models.evaluate,
+    "reproduce": models.reproduce,
+    "status": overview.status,
+    "clean": overview.clean,
+    "demo": models.demo,
+}
+for name, command in _COMMANDS.items():
+    app.command(name)(command)
+
+
+def main() -> None:
+    try:
+        app()
+    except StopStage as error:
+        _fail(str(error), 1)
+    except MlbError as error:
+        _fail(str(error), 2)
+    except OSError as error:
+        _fail(f"{error}. Mend that, then run the command again: finished work is kept.", 2)
+
+
+def _fail(message: str, exit_status: int) -> None:
+    from mlbcli.cli.console import say
+
+    say(f"Error: {message}", style="red")
+    sys.exit(exit_status)

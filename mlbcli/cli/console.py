@@ -1,0 +1,167 @@
+"""Results go to stdout; progress and notes go to stderr. No text is ever read as markup."""
+
+import json
+import re
+import sys
+import time
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager
+from datetime import timedelta
+
+import typer
+from rich import box, progress
+from rich.cells import cell_len
+from rich.console import Console
+from rich.table import Table as RichTable
+from rich.text import Text
+
+from mlbcli.cli.options import Format
+from mlbcli.report.table import Table, to_csv, to_latex, to_markdown
+from mlbcli.reporting import Advance, Outcome, Reporter, byte_size, counted, listed
+
+_SHOWN_ERRORS = 5
+_LOG_EVERY_S = 30
+_NARROWEST_NAMES = 12
+
+_out, _err = Console(), Console(stderr=True)
+
+
+def _plain(text: str, style: str = "") -> Text:
+    """Control characters in a user's text must not steer the terminal."""
+    return Text(re.sub(r"[\x00-\x09\x0b-\x1f\x7f-\x9f]", "?", text), style)
+
+
+def say(text: str, style: str = "") -> None:
+    _err.print(_plain(text, style), soft_wrap=True)
+
+
+def print_line(text: str) -> None:
+    _out.print(_plain(text), soft_wrap=True)
+
+
+def print_json(value: object) -> None:
+    sys.stdout.write(json.dumps(value, indent=2, allow_nan=False) + "\n")
+
+
+def print_tables(tables: Iterable[Table], form: Format = Format.TABLE) -> None:
+    for table in tables:
+        if form is Format.TABLE:
+            _draw(table)
+        elif form is Format.CSV:
+            heading = [[table.title]] if table.title else []
+            sys.stdout.write(
+                to_csv([*heading, table.columns, *table.rows, *([n] for n in table.notes), []])
+            )
+        else:
+            sys.stdout.write((to_markdown if form is Format.MARKDOWN else to_latex)(table) + "\n")
+
+
+def _draw(table: Table) -> None:
+    drawn = RichTable(box=box.SIMPLE_HEAD, show_edge=False, padding=0)
+    columns = list(zip(table.columns, *table.rows, strict=True))
+    # A figure is never cut short. Where room is lacking, gaps close, and headers and names wrap.
+    widths = [max(map(cell_len, column)) + 1 for column in columns]
+    if sum(widths) + len(widths) > _out.width:
+        widths[1:] = [
+            max(map(cell_len, [*cells, *header.split()]), default=1)
+            for header, *cells in columns[1:]
+        ]
+        widths[0] = min(
+            widths[0], max(_out.width - sum(widths[1:]) - len(widths) + 1, _NARROWEST_NAMES)
+        )
+    for number, (header, width) in enumerate(zip(table.columns, widths, strict=True)):
+        drawn.add_column(
+            _plain(header), justify="right" if number else "left", width=width, overflow="fold"
+        )
+    drawn.width = sum(widths) + len(widths) - 1
+    for row in table.rows:
+        drawn.add_row(*map(_plain, row))
+    if table.title:
+        _out.print(_plain(table.title, "bold"))
+    _out.print(drawn, crop=False)
+    for note in table.notes:
+        _out.print(_plain(note, "dim"))
+    _out.print()
+
+
+class ConsoleReporter(Reporter):
+    def __init__(self) -> None:
+        self.bars = progress.Progress(
+            progress.TextColumn("{task.description}", markup=False),
+            progress.BarColumn(),
+            progress.TextColumn("{task.fields[amount]}", markup=False),
+            progress.TimeRemainingColumn(),
+            console=_err,
+            transient=True,
+            speed_estimate_period=600,
+            disable=not _err.is_terminal,
+        )
+
+    def note(self, text: str) -> None:
+        say(text)
+
+    def finished(self, outcome: Outcome) -> None:
+        parts = [f"{counted(outcome.done, outcome.noun)} done"]
+        parts += [f"{outcome.already_done:,} already done"] * bool(outcome.already_done)
+        parts += [f"{len(outcome.failures):,} failed"] * bool(outcome.failures)
+        say(f"{outcome.stage}: {', '.join(parts)}.", "green" if outcome.complete else "yellow")
+        by_error = defaultdict(list)
+        for row_id, error in outcome.failures.items():
+            by_error[error].append(row_id)
+        for error, row_ids in list(by_error.items())[:_SHOWN_ERRORS]:
+            say(f"  {listed(row_ids, 3)}: {error}")
+        if len(by_error) > _SHOWN_ERRORS:
+            say(f"  The error column in manifests/ has {len(by_error) - _SHOWN_ERRORS:,} more.")
+        if outcome.stopped:
+            say(f"Stopped early: {outcome.stopped}", "red")
+
+    def conclude(self, *outcomes: Outcome) -> None:
+        for outcome in outcomes:
+            self.finished(outcome)
+        if not all(outcome.complete for outcome in outcomes):
+            raise typer.Exit(1)
+
+    @contextmanager
+    def _bar(self, title: str) -> Iterator[Callable[[float, float | None, str], None]]:
+        """Without a terminal, as in a batch job, a bar becomes a line now and then."""
+        is_first, logged_at = not self.bars.tasks, time.monotonic()
+        task = self.bars.add_task(_plain(title).plain, total=None, amount="")
+        started_at = logged_at
+
+        def show(done: float, total: float | None, amount: str) -> None:
+            nonlocal logged_at
+            self.bars.update(task, completed=done, total=total, amount=amount)
+            if not _err.is_terminal and (now := time.monotonic()) - logged_at > _LOG_EVERY_S:
+                left_s = round((now - started_at) * (total - done) / done) if done and total else 0
+                say(f"{title}: {amount}" + f", {timedelta(seconds=left_s)} left" * (left_s > 0))
+                logged_at = now
+
+        if is_first:
+            self.bars.start()
+        try:
+            yield show
+        finally:
+            self.bars.remove_task(task)
+            if is_first and _err.is_terminal:
+                self.bars.stop()
+
+    @contextmanager
+    def progress(self, title: str, total: float, unit: str) -> Iterator[Advance]:
+        done = 0.0
+        with self._bar(title) as show:
+
+            def advance(amount: float) -> None:
+                nonlocal done
+                done += amount
+                show(done, total, f"{done:,.0f} of {total:,.0f} {unit}")
+
+            advance(0)
+            yield advance
+
+    @contextmanager
+    def transfer(self, title: str) -> Iterator[Callable[[int, int | None], None]]:
+        with self._bar(title) as show:
+            yield lambda held, total: show(
+                held, total, byte_size(held) + (f" of {byte_size(total)}" if total else "")
+            )

@@ -1,0 +1,194 @@
+"""The commands that build the dataset."""
+
+from enum import StrEnum
+from pathlib import Path
+from typing import Annotated
+
+from typer import Argument, Context, Option
+
+from mlbcli import settings
+from mlbcli.cli import options as o
+from mlbcli.errors import MlbError
+from mlbcli.settings import Crop, Stream
+
+
+class Streams(StrEnum):
+    RGB = "rgb"
+    FLOW = "flow"
+    BOTH = "both"
+
+
+def index(
+    context: Context,
+    paths: Annotated[
+        list[Path] | None,
+        Argument(metavar="[PATH]...", help="JSON or CSV files, or folders of them."),
+    ] = None,
+    replace: Annotated[
+        bool, Option("--replace", help="Drop the clips of all other files.")
+    ] = False,
+) -> None:
+    """Read annotation files into the manifests.
+
+    With no path, fetch the pinned MLB-YouTube release. A file replaces the clips that it gave
+    before, and other files' clips stay.
+
+    Example: mlb index my-clips.csv
+    """
+    from mlbcli.cli.console import ConsoleReporter, say
+    from mlbcli.stages.index import index as stage
+
+    say(stage(o.open_store(context), paths or [], ConsoleReporter(), replace), "green")
+
+
+def download(
+    context: Context,
+    folder: Annotated[
+        Path | None,
+        Option(
+            "--from",
+            metavar="DIR",
+            help="Adopt the files here that are named by video id, uncopied.",
+        ),
+    ] = None,
+    cookies: o.Cookies = None,
+    browser: o.Browser = None,
+    retries: Annotated[
+        int, Option(min=0, max=100, metavar="N", help="Attempts without progress before giving up.")
+    ] = settings.DEFAULT_RETRIES,
+    games: o.Games = None,
+    kinds: o.Kinds = None,
+    limit: o.Limit = None,
+    workers: Annotated[
+        int | None, Option(min=1, max=64, metavar="N", help="Videos at once; 2 by default.")
+    ] = None,
+    force: o.Force = False,
+) -> None:
+    """Fetch or adopt each video, and verify it.
+
+    Indexes the pinned release first if nothing is indexed.
+
+    Example: mlb download --games RHlEdXq2DuI --cookies cookies.txt
+    """
+    from mlbcli.cli.console import ConsoleReporter
+    from mlbcli.stages.download import download as stage
+    from mlbcli.stages.index import index_if_needed
+
+    store, reporter = o.open_store(context), ConsoleReporter()
+    job, access = (
+        o.make_job(games, kinds, limit, workers, force),
+        o.make_access(cookies, browser, retries),
+    )
+    if folder and not folder.is_dir():
+        raise MlbError(f"There is no folder {folder}.")
+    index_if_needed(store, reporter)
+    reporter.conclude(stage(store, job, reporter, access, folder))
+
+
+def cut(
+    context: Context,
+    reencode: Annotated[
+        bool, Option("--reencode", help="Always re-encode, for tools that ignore MP4 edit lists.")
+    ] = False,
+    games: o.Games = None,
+    kinds: o.Kinds = None,
+    limit: o.Limit = None,
+    workers: o.Workers = None,
+    force: o.Force = False,
+) -> None:
+    """Write one exact MP4 a clip, in data/cuts/.
+
+    The cuts are for people and other tools: no later command needs them.
+
+    Example: mlb cut --kind segmented --limit 20
+    """
+    from mlbcli.cli.console import ConsoleReporter
+    from mlbcli.stages.cut import cut as stage
+
+    reporter, job = ConsoleReporter(), o.make_job(games, kinds, limit, workers, force)
+    reporter.conclude(stage(o.open_store(context), job, reporter, reencode))
+
+
+def extract(
+    context: Context,
+    fps: o.Fps = settings.DEFAULT_FPS,
+    size: Annotated[int, o.SIZE_OPTION] = settings.DEFAULT_SIZE,
+    no_flow: Annotated[bool, Option("--no-flow", help="Frames only.")] = False,
+    games: o.Games = None,
+    kinds: o.Kinds = None,
+    limit: o.Limit = None,
+    workers: o.Workers = None,
+    force: o.Force = False,
+    device: o.Device = "auto",
+) -> None:
+    """Store each clip's frames and TV-L1 flow.
+
+    Example: mlb extract --fps 60 --kind segmented
+    """
+    from mlbcli.cli.console import ConsoleReporter
+    from mlbcli.stages.extract import stage
+
+    reporter, job = ConsoleReporter(), o.make_job(games, kinds, limit, workers, force, device)
+    reporter.conclude(
+        stage.extract(
+            o.open_store(context), job, reporter, settings.Extraction(fps, size, not no_flow)
+        )
+    )
+
+
+def features(
+    context: Context,
+    backbone: Annotated[
+        str | None,
+        Option(metavar="NAME", help="inception-v3 (the default), i3d, dinov2 or timm/NAME."),
+    ] = None,
+    stream: Annotated[
+        Streams | None, Option(help="By default, each one that was extracted.")
+    ] = None,
+    fps: o.Fps = settings.DEFAULT_FPS,
+    crop: Annotated[Crop, Option(help="The centre square, or the whole frame.")] = Crop.CENTRE,
+    weights: Annotated[
+        Path | None, Option(metavar="FILE", help="Use these in place of the published weights.")
+    ] = None,
+    folder: Annotated[
+        Path | None,
+        Option(
+            "--import", metavar="DIR", help="Take CLIP_ID.npy files of steps x width from here."
+        ),
+    ] = None,
+    name: Annotated[
+        str | None, Option("--name", metavar="NAME", help="What to call imported features.")
+    ] = None,
+    games: o.Games = None,
+    kinds: o.Kinds = None,
+    limit: o.Limit = None,
+    workers: o.Workers = None,
+    force: o.Force = False,
+    device: o.Device = "auto",
+) -> None:
+    """Compute a feature set, or import one.
+
+    A computed set is named BACKBONE-STREAM-FPS.
+
+    Example: mlb features --backbone dinov2 --stream rgb
+    """
+    from mlbcli.cli.console import ConsoleReporter
+
+    store, reporter = o.open_store(context), ConsoleReporter()
+    job = o.make_job(games, kinds, limit, workers, force, device)
+    if (folder is None) != (name is None):
+        raise MlbError("--import DIR and --name NAME go together.")
+    if folder is not None and name is not None:
+        from mlbcli.stages.import_features import import_features
+
+        if backbone or stream or weights:
+            raise MlbError(
+                "--import takes finished features, so it has no --backbone, --stream or --weights."
+            )
+        reporter.conclude(import_features(store, job, reporter, folder, name))
+        return
+    from mlbcli.stages import features as stage
+
+    streams = tuple(each for each in Stream if stream in (each.value, Streams.BOTH)) or None
+    request = stage.Request(backbone or settings.DEFAULT_BACKBONE, streams, fps, crop, weights)
+    reporter.conclude(*stage.features(store, job, reporter, request))

@@ -1,0 +1,124 @@
+"""Options that several commands share."""
+
+import math
+from enum import StrEnum
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+from typer import Option
+
+from mlbcli import settings
+from mlbcli.errors import MlbError
+from mlbcli.settings import Job, Kind, Selection, SplitRule
+
+if TYPE_CHECKING:
+    from mlbcli.media.fetch import Access
+    from mlbcli.store.layout import Store
+
+
+class Format(StrEnum):
+    TABLE = "table"
+    JSON = "json"
+    CSV = "csv"
+    MARKDOWN = "markdown"
+    LATEX = "latex"
+
+
+def _a_number(value: float) -> float:
+    if math.isnan(value):
+        raise typer.BadParameter("nan is not a rate.")
+    return value
+
+
+Games = Annotated[list[str] | None, Option("--games", metavar="ID,...", help="Only these videos.")]
+Kinds = Annotated[
+    list[str] | None,
+    Option("--kind", metavar="KIND,...", help="Only segmented, negative or continuous clips."),
+]
+Limit = Annotated[int | None, Option(min=1, metavar="N", help="Only the first N.")]
+Workers = Annotated[
+    int | None,
+    Option(min=1, max=1024, metavar="N", help="How many at once; by default, one a core."),
+]
+Force = Annotated[bool, Option("--force", help="Do finished work again.")]
+Device = Annotated[
+    str, Option(metavar="NAME", help="cpu, cuda or cuda:N; auto takes a GPU if there is one.")
+]
+Fps = Annotated[
+    float,
+    Option(
+        min=settings.MIN_FPS,
+        max=settings.MAX_FPS,
+        callback=_a_number,
+        metavar="N",
+        help="Frames a second.",
+    ),
+]
+SIZE_OPTION = Option(
+    min=settings.MIN_SIZE,
+    max=settings.MAX_SIZE,
+    metavar="PIXELS",
+    help="The short side of a frame.",
+)
+Split = Annotated[SplitRule, Option(help="How clips are divided into parts.")]
+Epochs = Annotated[
+    int, Option(min=1, max=10_000, metavar="N", help="Passes over the training part.")
+]
+Json = Annotated[bool, Option("--json", help="Print JSON alone.")]
+OutputFormat = Annotated[Format, Option("--format", help="The form of the results.")]
+Cookies = Annotated[
+    Path | None,
+    Option(metavar="FILE", help="A cookies.txt file. It is read, and never changed or copied."),
+]
+Browser = Annotated[
+    str | None, Option("--cookies-from-browser", metavar="NAME", help="Use this browser's cookies.")
+]
+
+
+def split_list(values: list[str] | None) -> tuple[str, ...]:
+    return tuple(
+        dict.fromkeys(
+            filter(None, (item.strip() for value in values or () for item in value.split(",")))
+        )
+    )
+
+
+def make_job(
+    games: list[str] | None,
+    kinds: list[str] | None,
+    limit: int | None,
+    workers: int | None,
+    force: bool,
+    device: str = "cpu",
+) -> Job:
+    if games and not split_list(games):
+        raise MlbError("--games is empty. Give video ids, or leave it out for all.")
+    if unknown := [name for name in split_list(kinds) if name not in list(Kind)]:
+        raise MlbError(f'Unknown kind "{unknown[0]}". Use {", ".join(Kind)}.')
+    return Job(
+        Selection(split_list(games), tuple(map(Kind, split_list(kinds))), limit),
+        workers,
+        force,
+        device,
+    )
+
+
+def make_access(
+    cookies: Path | None, browser: str | None, retries: int = settings.DEFAULT_RETRIES
+) -> "Access":
+    from mlbcli.media.fetch import Access
+
+    if cookies and not cookies.is_file():
+        raise MlbError(f"There is no cookie file {cookies}.")
+    text = cookies.read_text(encoding="utf-8-sig", errors="replace") if cookies else None
+    return Access(text, browser, retries)
+
+
+def open_store(context: typer.Context, default: str = ".") -> "Store":
+    from mlbcli.store.layout import Store
+
+    root: Path = context.obj or Path(default)
+    if root.exists() and not root.is_dir():
+        raise MlbError(f"The workspace {root} is a file. Give --root a folder.")
+    return Store(root)

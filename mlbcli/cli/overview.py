@@ -1,0 +1,102 @@
+"""The commands that look after a workspace."""
+
+from dataclasses import asdict
+from enum import StrEnum
+from typing import Annotated
+
+from typer import Argument, Context, Option
+
+from mlbcli.cli import options as o
+
+
+class Cleanable(StrEnum):
+    CUT = "cut"
+    EXTRACT = "extract"
+    FEATURES = "features"
+
+
+def audit(context: Context, as_json: o.Json = False) -> None:
+    """Count the indexed clips, and find their repairs, duplicates and overlaps.
+
+    Example: mlb audit --json
+    """
+    from mlbcli.cli.console import print_json, print_tables
+    from mlbcli.dataset.audit import audit as find
+    from mlbcli.report.audit_tables import audit_tables
+
+    store = o.open_store(context)
+    clips = list(store.indexed_clips().values())
+    findings = find(clips, list(store.events.read().values()), list(store.captions.read().values()))
+    print_json(findings) if as_json else print_tables(audit_tables(findings))
+
+
+def status(context: Context, as_json: o.Json = False) -> None:
+    """Show each stage's progress, the disk used and the next command.
+
+    Example: mlb --root /data/mlb status
+    """
+    from mlbcli.cli.console import print_json, print_line, print_tables
+    from mlbcli.report.table import Table
+    from mlbcli.reporting import byte_size
+    from mlbcli.stages.status import status as stage
+
+    found = stage(o.open_store(context))
+    if as_json:
+        print_json(asdict(found))
+        return
+    if not found.stages:
+        print_line(f"Nothing is indexed in {found.root}.")
+        print_line("Next: mlb index [PATH...], or mlb download for the pinned release")
+        return
+    rows = [
+        [
+            f"{s.stage} {s.name}".strip(),
+            *(f"{n:,}" for n in (s.done, s.failed, s.stale, s.missing)),
+            byte_size(s.bytes),
+        ]
+        for s in found.stages
+    ]
+    notes = [
+        f"{s.stage}, {count:,} failed: {error}"
+        for s in found.stages
+        for error, count in s.errors.items()
+    ]
+    columns = ["Stage", "Done", "Failed", "Stale", "Missing", "Disk"]
+    print_tables(
+        [
+            Table(
+                f"{found.root}: {found.clips:,} clips, {byte_size(found.bytes)}",
+                columns,
+                rows,
+                notes,
+            )
+        ]
+    )
+    print_line(f"Next: {found.next}")
+
+
+def clean(
+    context: Context,
+    stage: Annotated[Cleanable, Argument(help="The stage whose files to delete.")],
+    unused: Annotated[
+        bool, Option("--unused", help="Only files of changed clips and replaced settings.")
+    ] = False,
+) -> None:
+    """Delete a stage's files, to free disk space.
+
+    It never touches videos or runs.
+
+    Example: mlb clean extract --unused
+    """
+    from mlbcli.cli.console import say
+    from mlbcli.reporting import byte_size
+    from mlbcli.stages.clean import clean_cuts, clean_features, clean_frames
+
+    store = o.open_store(context)
+    store.indexed_clips()
+    cleaners = {
+        Cleanable.CUT: clean_cuts,
+        Cleanable.EXTRACT: clean_frames,
+        Cleanable.FEATURES: clean_features,
+    }
+    say(f"Freed {byte_size(cleaners[stage](store, unused))}.", "green")

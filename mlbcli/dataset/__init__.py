@@ -1,0 +1,1 @@
+"""Annotations: reading them, checking them and splitting them."""

@@ -1,0 +1,1 @@
+"""`mlb demo`: the real stages, on broadcasts that we draw."""

@@ -1,0 +1,112 @@
+"""The demo's chain: draw, serve on loopback, then download, cut, extract, train and score."""
+
+import threading
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from dataclasses import replace
+from functools import partial
+from http.server import SimpleHTTPRequestHandler, ThreadingHTTPServer
+from pathlib import Path
+
+from mlbcli.demo.drawing import Drawing
+from mlbcli.demo.script import Game, write_annotations, write_game
+from mlbcli.devices import resolve_device
+from mlbcli.errors import MlbError, StopStage
+from mlbcli.media.fetch import Access
+from mlbcli.reporting import Outcome, Reporter
+from mlbcli.running import workers
+from mlbcli.running.runner import run_units
+from mlbcli.settings import DEFAULT_FPS, Extraction, Job, Kind, Selection, usable_cores
+from mlbcli.stages import features
+from mlbcli.stages.cut import cut
+from mlbcli.stages.download import download
+from mlbcli.stages.extract import stage as extract
+from mlbcli.stages.index import index
+from mlbcli.stages.train import stage as train
+from mlbcli.store.layout import SYNTHETIC_MARK, Store
+from mlbcli.views.features import set_name
+from mlbcli.views.origin import video_is_unchanged
+
+GAMES = 4
+SIZE = 72
+BACKBONE = "timm/resnet18.a1_in1k"
+
+
+def run_demo(store: Store, job: Job, reporter: Reporter, games: int = GAMES) -> list[str]:
+    """Gives the names of its runs."""
+    resolve_device(job.device)
+    if not store.is_synthetic and store.clips.path.exists():
+        raise MlbError(f"{store.root} holds real clips. Give the demo its own: mlb --root DIR demo")
+    sources = store.root / "data" / "synthetic"
+    sources.mkdir(parents=True, exist_ok=True)
+    store.clips.path.parent.mkdir(exist_ok=True)
+    (store.clips.path.parent / SYNTHETIC_MARK).write_text(
+        "mlb demo drew this workspace's videos.\n"
+    )
+
+    def require(*outcomes: Outcome) -> None:
+        for outcome in outcomes:
+            reporter.finished(outcome)
+            if not outcome.complete:
+                raise StopStage(f"The demo stopped, because {outcome.stage} did not finish.")
+
+    scripts, videos = [write_game(number) for number in range(games)], store.videos.read()
+    if not all(
+        game.video_id in videos and video_is_unchanged(store.root, videos[game.video_id])
+        for game in scripts
+    ):
+        _draw(scripts, sources, job, reporter)
+        with _serving(sources) as base_url:
+            write_annotations(scripts, base_url, sources)
+            reporter.note(index(store, [sources], reporter))
+            require(download(store, job, reporter, Access(use_proxy=False)))
+
+    pitches = replace(job, selection=Selection(kinds=(Kind.SEGMENTED,)))
+    require(cut(store, pitches, reporter))
+    require(extract.extract(store, pitches, reporter, Extraction(DEFAULT_FPS, SIZE, flow=True)))
+    require(
+        *features.features(store, pitches, reporter, features.Request(BACKBONE, None, DEFAULT_FPS))
+    )
+    requests = (
+        train.Request(features=set_name(BACKBONE, stream, DEFAULT_FPS), device=job.device)
+        for stream in ("rgb", "flow")
+    )
+    return [name for request in requests for name in train.train(store, request, reporter)]
+
+
+def _draw(games: list[Game], folder: Path, job: Job, reporter: Reporter) -> None:
+    units = [
+        Drawing(game, path)
+        for game in games
+        if not (path := folder / f"{game.video_id}.mp4").exists()
+    ]
+    count = max(1, min(job.workers or usable_cores(), len(units)))
+    errors: list[str] = []
+    with (
+        workers.processes(count) as pool,
+        reporter.progress("draw", len(units), "games") as advance,
+    ):
+        stopped = run_units(units, pool, count, errors.extend, advance)
+    if stopped or errors:
+        raise StopStage(stopped or errors[0])
+
+
+class _QuietHandler(SimpleHTTPRequestHandler):
+    def log_message(self, format: str, *args: object) -> None:
+        pass
+
+    def handle(self) -> None:
+        with suppress(ConnectionError):  # yt-dlp hangs up on its probing request.
+            super().handle()
+
+
+@contextmanager
+def _serving(folder: Path) -> Iterator[str]:
+    with ThreadingHTTPServer(
+        ("127.0.0.1", 0), partial(_QuietHandler, directory=str(folder))
+    ) as server:
+        threading.Thread(target=server.serve_forever, daemon=True).start()
+        try:
+            yield f"http://127.0.0.1:{server.server_port}"
+        finally:
+            server.shutdown()

@@ -1,0 +1,51 @@
+"""Turning `--device` into the name of a device that is known to work."""
+
+import ctypes
+import re
+import sys
+from importlib.util import find_spec
+
+from mlbcli.errors import MlbError
+
+
+def resolve_device(requested: str) -> str:
+    """Give "cpu" or "cuda:N". "auto" takes a GPU if there is one; nothing else falls back."""
+    if not re.fullmatch(r"auto|cpu|cuda(:\d+)?", requested):
+        raise MlbError(f'Unknown device "{requested}". Use auto, cpu, cuda or cuda:N.')
+    if requested == "cpu":
+        return "cpu"
+    count = gpu_count()
+    if requested == "auto":
+        return "cuda:0" if count else "cpu"
+    index = int(requested.partition(":")[2] or 0)
+    if index >= count:
+        raise MlbError(
+            f'Device "{requested}" is not usable: PyTorch sees {count} CUDA GPUs. '
+            "Check the driver with nvidia-smi, or use --device cpu."
+        )
+    return f"cuda:{index}"
+
+
+def check_flow_device(device: str) -> None:
+    if device != "cpu" and not find_spec("triton"):
+        raise MlbError(
+            "Flow on a GPU needs Triton, which PyTorch ships on Linux. Use --device cpu."
+        )
+
+
+def gpu_count() -> int:
+    try:  # Importing torch takes seconds, and without the driver it cannot see a GPU.
+        ctypes.CDLL("nvcuda.dll" if sys.platform == "win32" else "libcuda.so.1")
+    except OSError:
+        return 0
+    import torch
+
+    return torch.cuda.device_count() if torch.cuda.is_available() else 0
+
+
+def resolve_devices(requested: str) -> list[str]:
+    """Like `resolve_device`, but "auto" and "cuda" give every visible GPU."""
+    device = resolve_device(requested)
+    if device == "cpu" or ":" in requested:
+        return [device]
+    return [f"cuda:{index}" for index in range(gpu_count())]

@@ -1,0 +1,61 @@
+"""One process that owns a GPU, and solves flow for any number of decoding processes.
+
+A CUDA context in every worker would cost gigabytes each, and threads beside the driver would take
+the interpreter lock from it at every launch. Arrays travel as files, which stay in the page cache.
+"""
+
+import tempfile
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from multiprocessing import get_context
+from multiprocessing.managers import BaseManager
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from mlbcli.errors import StopStage
+
+
+class _Solver:
+    def solve(self, gray: Path, levels: Path, device: str) -> None:
+        from mlbcli.flow.tvl1 import tvl1_levels
+
+        np.save(levels, tvl1_levels(np.load(gray, mmap_mode="c"), device, threads=1))
+
+
+class _Manager(BaseManager):
+    Solver: Callable[[], Any]
+
+
+_Manager.register("Solver", _Solver)
+
+
+@dataclass(frozen=True)
+class FlowClient:
+    """Stands in for `tvl1_levels`, and can be sent to a worker."""
+
+    proxy: Any
+    device: str
+    scratch: Path
+
+    def __call__(self, gray: NDArray[np.uint8]) -> NDArray[np.uint8]:
+        with tempfile.TemporaryDirectory(dir=self.scratch) as folder:
+            request, reply = Path(folder, "gray.npy"), Path(folder, "levels.npy")
+            np.save(request, gray)
+            try:
+                self.proxy.solve(request, reply, self.device)
+            except (EOFError, ConnectionError, RuntimeError) as error:
+                raise StopStage(f"Flow failed on {self.device}: {error!r}") from error
+            levels: NDArray[np.uint8] = np.load(reply, mmap_mode="r")
+            return levels
+
+
+@contextmanager
+def flow_service(device: str, scratch: Path, on_start: Callable[[], None]) -> Iterator[FlowClient]:
+    manager = _Manager(ctx=get_context("spawn"))
+    manager.start(on_start)
+    with manager:
+        yield FlowClient(manager.Solver(), device, scratch)

@@ -1,0 +1,1 @@
+"""Video files: fetching, verifying, decoding, cutting and compressing."""

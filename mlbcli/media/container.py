@@ -1,0 +1,37 @@
+"""Opening a video file, with FFmpeg's errors turned into ours."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any, TypeAlias
+
+import av
+from av.container import InputContainer
+from av.stream import Disposition
+from av.video.stream import VideoStream
+
+from mlbcli.errors import MlbError
+
+Packet: TypeAlias = "av.Packet[Any]"
+
+
+@contextmanager
+def open_video(path: Path) -> Iterator[tuple[InputContainer, VideoStream]]:
+    try:
+        # FFmpeg would read a relative name with a colon as a protocol, and a playlist as links.
+        options = {"protocol_whitelist": "file"}
+        with av.open(
+            str(path.absolute()), container_options=options, metadata_errors="replace"
+        ) as file:
+            streams = [
+                s for s in file.streams.video if not s.disposition & Disposition.attached_pic
+            ]
+            if not streams or streams[0].codec_context is None:
+                raise MlbError(f"{path.name} holds no video stream that FFmpeg can decode.")
+            yield file, streams[0]
+    except av.FFmpegError as error:
+        if isinstance(error, OSError) and error.filename not in (None, str(path.absolute())):
+            raise  # It concerns a file that the caller is writing.
+        raise MlbError(
+            f"{path.name} cannot be read as a video ({error.strerror}). Get a whole copy of it."
+        ) from error

@@ -1,0 +1,112 @@
+"""Every frame's timestamp, read once from a video's packets. Headers cannot be trusted for it."""
+
+import io
+import zipfile
+from array import array
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+from av.container import InputContainer
+from av.video.stream import VideoStream
+
+from mlbcli.errors import MlbError
+from mlbcli.media.container import open_video
+from mlbcli.settings import MAX_SOURCE_SIDE
+from mlbcli.timeline import SECOND, Timeline, Times, frame_times
+
+# No codec holds a frame back for longer than this many packets.
+_REORDER_DEPTH = 16
+
+
+@dataclass(frozen=True)
+class FrameIndex:
+    """Stamps are in the stream's own time base, in display order."""
+
+    stamps: Times
+    keyframe_stamps: Times
+    timeline: Timeline
+
+    def to_bytes(self) -> bytes:
+        arrays = self.stamps, self.keyframe_stamps, self.timeline.times
+        np.savez_compressed(buffer := io.BytesIO(), *(np.diff(a, prepend=0) for a in arrays))
+        return buffer.getvalue()
+
+    @classmethod
+    def load(cls, path: Path) -> "FrameIndex":
+        try:
+            with np.load(path) as differences:
+                stamps, keyframe_stamps, times = (np.cumsum(d) for d in differences.values())
+        except (FileNotFoundError, EOFError, ValueError, zipfile.BadZipFile) as error:
+            raise MlbError(
+                "The video's frame index is missing or damaged. Run: mlb download"
+            ) from error
+        return cls(stamps, keyframe_stamps, Timeline(times))
+
+
+@dataclass(frozen=True)
+class Scan:
+    index: FrameIndex
+    codec: str
+    width: int
+    height: int
+    # Why the file is incomplete, if it is. The index then holds the frames that are whole.
+    shortfall: str | None
+
+
+def scan(path: Path) -> Scan:
+    with open_video(path) as (file, stream):
+        if max(stream.width, stream.height) > MAX_SOURCE_SIDE:
+            raise MlbError(f"{path.name} is over the limit of {MAX_SOURCE_SIDE} pixels a side.")
+        stamps, keyframes, last_is_whole = array("q"), array("q"), True
+        for packet in file.demux(stream):
+            if not packet.size:
+                continue
+            if packet.pts is None:
+                raise MlbError(
+                    f"{path.name} does not say when its frames are shown, so none can be found "
+                    "exactly. Convert it: ffmpeg -i FILE -crf 16 NEW.mp4"
+                )
+            if packet.is_keyframe:
+                keyframes.append(packet.pts)
+            if keyframes and packet.pts >= keyframes[0] and not packet.is_discard:
+                stamps.append(packet.pts)
+            last_is_whole = not packet.is_corrupt
+
+        index = _index(path, stream, np.array(stamps), np.array(keyframes))
+        shortfall = _shortfall(file, stream, index.timeline, last_is_whole)
+        if shortfall:  # The lost packets may belong between the last frames that arrived.
+            whole = index.stamps[index.stamps < min(stamps[-_REORDER_DEPTH:])]
+            index = _index(path, stream, whole, index.keyframe_stamps)
+        return Scan(
+            index, stream.codec_context.codec.canonical_name, stream.width, stream.height, shortfall
+        )
+
+
+def _index(path: Path, stream: VideoStream, stamps: Times, keyframes: Times) -> FrameIndex:
+    stamps = np.unique(stamps)
+    if len(stamps) < 2 or stream.time_base is None:
+        raise MlbError(f"{path.name} holds fewer than two whole frames. Get a whole copy of it.")
+    times = frame_times(stamps, stream.time_base, stream.guessed_rate)
+    return FrameIndex(stamps, np.unique(keyframes), Timeline(times))
+
+
+def _shortfall(
+    file: InputContainer, stream: VideoStream, timeline: Timeline, last_is_whole: bool
+) -> str | None:
+    stated_s = _stated_duration_s(file, stream)
+    if stated_s - timeline.duration_s > max(0.25, 3 * timeline.frame_duration / SECOND):
+        return f"its frames end at {timeline.duration_s:.2f} s of a stated {stated_s:.2f} s"
+    return None if last_is_whole else f"it ends inside a frame, at {timeline.duration_s:.2f} s"
+
+
+def _stated_duration_s(file: InputContainer, stream: VideoStream) -> float:
+    """The picture's own duration, as sound may run on past it; 0 if the file gives none."""
+    if stream.duration and stream.time_base:
+        return float(stream.duration * stream.time_base)
+    # Matroska counts a duration from time zero, and not from the first frame.
+    start_s = float((stream.start_time or 0) * (stream.time_base or 0))
+    if tag := stream.metadata.get("DURATION"):
+        hours, minutes, seconds = map(float, tag.split(":"))
+        return hours * 3600 + minutes * 60 + seconds - start_s
+    return (file.duration or 0) / SECOND - start_s if len(file.streams) == 1 else 0

@@ -1,0 +1,63 @@
+"""Resampling whole games, since the clips of one game resemble each other.
+
+Every metric is computed for all resamples at once, from per-game totals. Row 0 of the weights is
+the real test part, so a score and its interval come from the same code.
+"""
+
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import NDArray
+
+Floats = NDArray[np.float64]
+Integers = NDArray[np.intp]
+
+RESAMPLES = 1000
+_SEED = 0
+
+
+@dataclass(frozen=True)
+class Games:
+    """`weights` is resamples x games: how often each game was drawn."""
+
+    of_row: Integers
+    weights: Floats
+
+    @classmethod
+    def resampled(cls, game_of_row: Integers, resamples: int = RESAMPLES) -> "Games":
+        count = int(game_of_row.max()) + 1
+        draws = np.random.default_rng(_SEED).multinomial(
+            count, np.full(count, 1 / count), resamples * (count > 1)
+        )
+        return cls(game_of_row, np.vstack([np.ones(count), draws]))
+
+    def total(self, values: NDArray[np.generic]) -> Floats:
+        return self.weights @ np.bincount(self.of_row, values, self.weights.shape[1])
+
+    def mean(self, values: NDArray[np.generic]) -> Floats:
+        return self.total(values) / self.total(np.ones(len(values)))
+
+
+def ratio(numerator: Floats, denominator: Floats) -> Floats:
+    """NaN, meaning undefined, where the denominator is zero."""
+    return np.divide(
+        numerator, denominator, out=np.full_like(numerator, np.nan), where=denominator > 0
+    )
+
+
+def mean_of_defined(per_class: Floats) -> Floats:
+    """Over the first axis of classes x resamples."""
+    return ratio(np.nansum(per_class, axis=0), (~np.isnan(per_class)).sum(axis=0))
+
+
+def point(values: Floats) -> float | None:
+    return None if np.isnan(values[0]) else float(values[0])
+
+
+def interval(values: Floats) -> tuple[float, float] | None:
+    """The middle 95% of the resamples; None with a single game."""
+    defined = values[1:][~np.isnan(values[1:])]
+    if not len(defined):
+        return None
+    low, high = np.percentile(defined, [2.5, 97.5])
+    return float(low), float(high)

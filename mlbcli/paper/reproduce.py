@@ -1,0 +1,85 @@
+"""Running a plan. Failed clips, and tables that cannot be made, do not hold up the rest."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, field, replace
+from functools import partial
+
+from mlbcli.backbones.catalogue import check_name
+from mlbcli.devices import resolve_device
+from mlbcli.errors import MlbError, StopStage
+from mlbcli.media.fetch import Access
+from mlbcli.paper.plan import Plan, Request
+from mlbcli.records import Clip
+from mlbcli.reporting import Outcome, Reporter
+from mlbcli.settings import Extraction, Job, Kind, Selection, Stream
+from mlbcli.stages import features
+from mlbcli.stages.download import download
+from mlbcli.stages.extract import stage as extract
+from mlbcli.stages.train.stage import Request as TrainRequest
+from mlbcli.stages.train.stage import train
+from mlbcli.store.layout import Store
+
+
+@dataclass
+class Progress:
+    runs: dict[TrainRequest, str] = field(default_factory=dict)
+    complete: bool = True
+
+
+def check_request(request: Request) -> None:
+    if request.backbone:
+        check_name(request.backbone)
+    resolve_device(request.job.device)
+
+
+def run_plan(store: Store, request: Request, reporter: Reporter, access: Access) -> Progress:
+    progress, said = Progress(), set()
+
+    def attempt(step: Callable[[], Outcome | list[Outcome] | None]) -> None:
+        try:
+            result = step() or []
+        except MlbError as error:
+            progress.complete, result = False, []
+            if str(error) not in said:
+                said.add(str(error))
+                reporter.note(f"Going on without this step: {error}")
+        for outcome in result if isinstance(result, list) else [result]:
+            reporter.finished(outcome)
+            progress.complete &= outcome.complete
+            if outcome.stopped:  # Runs on a part of the data would cost hours, and be made again.
+                raise StopStage("Stopped. Run mlb reproduce again to go on.")
+
+    def job_for(clips: list[Clip]) -> Job:
+        games, kinds = {clip.video_id for clip in clips}, {Kind(clip.kind) for clip in clips}
+        return replace(request.job, selection=Selection(tuple(sorted(games)), tuple(sorted(kinds))))
+
+    plan = Plan(store, request)
+    if videos := plan.videos_to_fetch():
+        job = replace(request.job, selection=Selection(tuple(videos)), workers=None)
+        attempt(partial(download, store, job, reporter, access))
+        plan = Plan(store, request)
+    for fps in plan.rates:
+        if clips := plan.clips_without_frames(fps):
+            attempt(
+                partial(
+                    extract.extract,
+                    store,
+                    job_for(clips),
+                    reporter,
+                    Extraction(fps, plan.size, flow=True),
+                )
+            )
+    for backbone, fps in plan.kinds:
+        if clips := plan.clips_without_features(backbone, fps):
+            wanted = features.Request(backbone, tuple(Stream), fps)
+            attempt(partial(features.features, store, job_for(clips), reporter, wanted))
+
+    def train_one(run: TrainRequest) -> None:
+        (progress.runs[run],) = train(store, run, reporter)
+
+    plan = Plan(store, request)
+    progress.runs = plan.finished_runs()
+    for run in plan.runs:
+        if run not in progress.runs:
+            attempt(partial(train_one, run))
+    return progress

@@ -1,0 +1,1 @@
+"""What all stages share: choosing clips, workers, resume and per-row failure."""

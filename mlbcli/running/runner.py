@@ -1,0 +1,64 @@
+"""The one stage runner. A stage supplies units of work; only this process writes manifests."""
+
+import errno
+from collections.abc import Callable, Sequence
+from concurrent.futures import FIRST_COMPLETED, BrokenExecutor, Executor, Future, wait
+from itertools import islice
+from typing import Protocol, TypeVar
+
+from mlbcli.errors import MlbError, StopStage
+from mlbcli.reporting import Advance
+
+Row = TypeVar("Row")
+
+_DISK_ERRORS = (errno.ENOSPC, errno.EDQUOT, errno.EROFS, errno.EACCES, errno.EFBIG)
+
+
+class Unit(Protocol[Row]):
+    @property
+    def weight(self) -> float:
+        """Its share of the progress bar."""
+
+    def run(self) -> list[Row]:
+        """Write its files, and give their rows."""
+
+    def failed(self, error: str) -> list[Row]: ...
+
+
+def run_units(
+    units: Sequence[Unit[Row]],
+    executor: Executor,
+    workers: int,
+    record: Callable[[list[Row]], None],
+    advance: Advance,
+) -> str | None:
+    """Record each unit as it ends. Gives the reason if the stage had to stop early."""
+    waiting = iter(units)
+    running: dict[Future[list[Row]], Unit[Row]] = {}
+    stopped = None
+    while True:
+        # Never more than one a worker, so that a stop leaves nothing queued.
+        for unit in () if stopped else islice(waiting, workers - len(running)):
+            running[executor.submit(unit.run)] = unit
+        if not running:
+            return stopped
+        for future in wait(running, return_when=FIRST_COMPLETED).done:
+            unit = running.pop(future)
+            try:
+                rows = future.result()
+            except (StopStage, BrokenExecutor, OSError) as error:
+                stopped = _reason_to_stop(error)
+                continue
+            except MlbError as error:
+                rows = unit.failed(str(error))
+            record(rows)
+            advance(unit.weight)
+
+
+def _reason_to_stop(error: Exception) -> str:
+    if isinstance(error, BrokenExecutor):
+        return "A worker died, perhaps for lack of memory. Run again, with fewer --workers."
+    if isinstance(error, OSError):
+        advice = "Free some space or allow writing" if error.errno in _DISK_ERRORS else "Mend that"
+        return f"{error}. {advice}, then run the command again: finished work is kept."
+    return str(error)

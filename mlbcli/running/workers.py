@@ -1,0 +1,77 @@
+"""Executors whose workers never outlive the command."""
+
+import multiprocessing
+import os
+import signal
+import threading
+from collections.abc import Iterator
+from concurrent.futures import Executor, ProcessPoolExecutor, ThreadPoolExecutor
+from contextlib import contextmanager
+
+# Set when the runner gives up. Threads cannot be killed, so long units of work look at it.
+_cancelled = threading.Event()
+
+
+class Cancelled(Exception):
+    pass
+
+
+def checkpoint(wait_s: float = 0) -> None:
+    """Leave the present unit of work if the stage has been stopped."""
+    if _cancelled.wait(wait_s):
+        raise Cancelled
+
+
+def follow_parent() -> None:
+    """Leave Ctrl-C to the parent, and end when it does, even by SIGKILL."""
+    signal.signal(signal.SIGINT, signal.SIG_IGN)
+
+    def end_with_parent() -> None:
+        if parent := multiprocessing.parent_process():
+            parent.join()
+            os._exit(1)
+
+    threading.Thread(target=end_with_parent, daemon=True).start()
+
+
+@contextmanager
+def threads(count: int) -> Iterator[Executor]:
+    pool = ThreadPoolExecutor(count)
+    try:
+        yield pool
+    finally:
+        _cancelled.set()
+        pool.shutdown(cancel_futures=True)
+        _cancelled.clear()
+
+
+@contextmanager
+def torch_threads(count: int, cores_each: int) -> Iterator[Executor]:
+    """Threads that share one network. PyTorch lets go of the interpreter lock while it computes."""
+    import torch
+
+    before = torch.get_num_threads()
+    torch.set_num_threads(cores_each)
+    try:
+        with threads(count) as pool:
+            yield pool
+    finally:
+        torch.set_num_threads(before)
+
+
+@contextmanager
+def processes(count: int) -> Iterator[Executor]:
+    """For work that holds the interpreter lock. One worker needs no process of its own."""
+    if count == 1:
+        with threads(1) as only:
+            yield only
+        return
+    others = set(multiprocessing.active_children())
+    pool = ProcessPoolExecutor(count, multiprocessing.get_context("spawn"), follow_parent)
+    try:
+        yield pool
+    finally:
+        # All results are in, or no longer wanted.
+        for worker in set(multiprocessing.active_children()) - others:
+            worker.kill()
+        pool.shutdown(cancel_futures=True)

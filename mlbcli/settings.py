@@ -1,0 +1,97 @@
+"""Names, defaults and limits that the command line and the stages share."""
+
+import hashlib
+import json
+import os
+from dataclasses import dataclass
+from enum import StrEnum
+
+
+class Kind(StrEnum):
+    SEGMENTED = "segmented"
+    NEGATIVE = "negative"
+    CONTINUOUS = "continuous"
+
+
+class SplitRule(StrEnum):
+    CLEAN = "clean"
+    GAME = "game"
+    RELEASED = "released"
+
+
+class Part(StrEnum):
+    TRAIN = "train"
+    VALIDATION = "validation"
+    TEST = "test"
+
+
+class Stream(StrEnum):
+    RGB = "rgb"
+    FLOW = "flow"
+
+
+class RecipeName(StrEnum):
+    DEFAULT = "default"
+    PAPER = "paper"
+
+
+class Crop(StrEnum):
+    CENTRE = "centre"
+    WHOLE = "whole"
+
+
+ACTIVITIES = ("ball", "strike", "swing", "hit", "foul", "in play", "bunt", "hit by pitch")
+PITCH_TYPES = ("fastball", "sinker", "slider", "changeup", "curveball", "knucklecurve")
+FAST_PITCH_TYPES = PITCH_TYPES[:3]
+
+DEFAULT_FPS = 25.0
+DEFAULT_SIZE = 256
+DEFAULT_BACKBONE = "inception-v3"
+DEFAULT_EPOCHS = 50
+DEFAULT_RETRIES = 4
+
+MAX_ANNOTATION_BYTES = 200_000_000
+MAX_CLIPS = 1_000_000
+MAX_CLIP_S = 6 * 3600
+MAX_TIME_S = 48 * 3600
+MAX_ID_BYTES = 150
+MAX_FEATURE_VALUES = 500_000_000
+MAX_SOURCE_SIDE = 8192
+MIN_FPS, MAX_FPS = 1, 240
+MIN_SIZE, MAX_SIZE = 32, 1080
+
+
+@dataclass(frozen=True)
+class Selection:
+    """Which videos and clips a command works on. Empty means all."""
+
+    games: tuple[str, ...] = ()
+    kinds: tuple[Kind, ...] = ()
+    limit: int | None = None
+
+
+@dataclass(frozen=True)
+class Job:
+    """The options that every per-video and per-clip stage takes."""
+
+    selection: Selection = Selection()
+    workers: int | None = None
+    force: bool = False
+    device: str = "auto"
+
+
+@dataclass(frozen=True)
+class Extraction:
+    fps: float = DEFAULT_FPS
+    size: int = DEFAULT_SIZE
+    flow: bool = True
+
+
+def usable_cores() -> int:
+    """Slurm and taskset allow fewer cores than the machine has."""
+    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+
+
+def fingerprint(*inputs: object) -> str:
+    """A short digest of JSON-like values, which names everything that an output depends on."""
+    return hashlib.blake2b(json.dumps(inputs).encode(), digest_size=8).hexdigest()

@@ -1,0 +1,1 @@
+"""The steps of the pipeline. They know each other only through manifests."""

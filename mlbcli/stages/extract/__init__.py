@@ -1,0 +1,1 @@
+"""`mlb extract`: frames and flow, computed once on each video's timeline."""

@@ -1,0 +1,165 @@
+"""Finding the chunks that clips lack, and finishing each clip when its chunks are in."""
+
+from collections import defaultdict
+from dataclasses import replace
+from functools import cache
+
+from mlbcli.errors import MlbError
+from mlbcli.flow.parameters import FLOW_VERSION
+from mlbcli.media.chunks import CODEC_VERSION
+from mlbcli.records import DONE, FAILED, Chunk, Clip, Frames, Video
+from mlbcli.reporting import Outcome
+from mlbcli.running.selection import Source
+from mlbcli.settings import Extraction, Kind, Stream, fingerprint
+from mlbcli.stages.extract.plan import covering, plan_chunks
+from mlbcli.stages.extract.unit import Piece
+from mlbcli.store.files import file_name, is_intact
+from mlbcli.store.layout import Store
+from mlbcli.timeline import Sampling
+from mlbcli.views.origin import origin
+
+
+class Ledger:
+    """The chunks and frames manifests, and the clips that still wait for chunks."""
+
+    def __init__(self, store: Store, request: Extraction, force: bool) -> None:
+        self.store, self.request, self.force = store, request, force
+        self.outcome = Outcome("extract", "clip")
+        self.chunks, self.frames = store.chunks.read(), store.frames.read()
+        self.is_stored = cache(self._is_stored)
+        self.waiting: dict[str, list[Frames]] = defaultdict(list)
+        self.lacking: dict[str, set[str]] = {}
+
+    def _is_stored(self, chunk_id: str) -> bool:
+        return chunk_id in self.chunks and is_intact(self.store.root, self.chunks[chunk_id])
+
+    def is_finished(self, clip: Clip, video: Video) -> bool:
+        row = self.frames.get((clip.clip_id, self.request.fps))
+        finished = (
+            not self.force
+            and row is not None
+            and (row.status, row.origin, row.size) == (DONE, origin(clip, video), self.request.size)
+            and (row.flow_chunks is not None or not self.request.flow)
+            and all(
+                map(
+                    self.is_stored,
+                    row.rgb_chunks + (row.flow_chunks or () if self.request.flow else ()),
+                )
+            )
+        )
+        self.outcome.already_done += finished
+        return finished
+
+    def plan(
+        self, video: Video, todo: list[Clip], all_clips: list[Clip]
+    ) -> list[tuple[Source, list[Piece]]]:
+        try:
+            source = Source.of(self.store, video)
+            sampling = source.index().timeline.sampling(self.request.fps)
+        except MlbError as error:
+            self._finish([self._row(clip, video, str(error)) for clip in todo])
+            return []
+        owned, errors = _own_samples(all_clips, sampling)
+        ranges = plan_chunks(
+            (samples for clip, samples in owned.items() if clip.kind != Kind.CONTINUOUS),
+            (samples for clip, samples in owned.items() if clip.kind == Kind.CONTINUOUS),
+        )
+        finished = [self._row(clip, video, errors[clip]) for clip in todo if clip in errors]
+        pieces: dict[range, Piece] = {}
+        for clip in (clip for clip in todo if clip in owned):
+            parts = covering(ranges, owned[clip])
+            rgb, flow = (
+                [self._chunk(video, sampling, part, stream) for part in parts] for stream in Stream
+            )
+            keeps_flow = self.request.flow or all(self.is_stored(chunk.chunk_id) for chunk in flow)
+            row = replace(
+                self._row(clip, video, None),
+                first_sample=owned[clip].start,
+                samples=len(owned[clip]),
+                rgb_chunks=tuple(chunk.chunk_id for chunk in rgb),
+                flow_chunks=tuple(chunk.chunk_id for chunk in flow) if keeps_flow else None,
+            )
+            wanted = rgb + flow if self.request.flow else rgb
+            lacking = {c.chunk_id for c in wanted if self.force or not self.is_stored(c.chunk_id)}
+            for part, *streams in zip(parts, rgb, flow, strict=True):
+                piece = Piece(
+                    part, *(chunk if chunk.chunk_id in lacking else None for chunk in streams)
+                )
+                if piece.rgb or piece.flow:
+                    pieces[part] = piece
+            self.lacking[clip.clip_id] = lacking
+            for chunk_id in lacking:
+                self.waiting[chunk_id].append(row)
+            if not lacking:
+                finished.append(row)
+        self._finish(finished)
+        return (
+            [(source, sorted(pieces.values(), key=lambda piece: piece.samples.start))]
+            if pieces
+            else []
+        )
+
+    def record(self, chunks: list[Chunk]) -> None:
+        self.store.chunks.record(chunks)
+        finished = []
+        for chunk in chunks:
+            for row in self.waiting.pop(chunk.chunk_id):
+                if lacking := self.lacking[row.clip_id]:
+                    lacking -= set(lacking) if chunk.error else {chunk.chunk_id}
+                    if not lacking:
+                        finished.append(replace(row, status=chunk.status, error=chunk.error))
+        self._finish(finished)
+
+    def _finish(self, rows: list[Frames]) -> None:
+        for row in rows:
+            self.outcome.count(row.clip_id, row.error)
+        self.store.frames.record(
+            row for row in rows if row.status == DONE or not self._has_good(row)
+        )
+
+    def _has_good(self, failed: Frames) -> bool:
+        """A failure leaves whole, current frames in use: their video may only have been deleted."""
+        row = self.frames.get((failed.clip_id, failed.fps))
+        is_current = row is not None and (row.status, row.origin) == (DONE, failed.origin)
+        return row is not None and is_current and all(map(self.is_stored, row.rgb_chunks))
+
+    def _row(self, clip: Clip, video: Video, error: str | None) -> Frames:
+        return Frames(
+            clip_id=clip.clip_id,
+            fps=self.request.fps,
+            size=self.request.size,
+            origin=origin(clip, video),
+            status=FAILED if error else DONE,
+            error=error,
+        )
+
+    def _chunk(self, video: Video, sampling: Sampling, samples: range, stream: Stream) -> Chunk:
+        fps, size, is_flow = self.request.fps, self.request.size, stream is Stream.FLOW
+        # Flow leads on to the next chunk's first sample, except at the end of the video.
+        count = len(samples) - (is_flow and samples.stop == len(sampling.times))
+        versions = CODEC_VERSION, is_flow and FLOW_VERSION
+        chunk_id = fingerprint(
+            video.video_id, video.fingerprint, fps, size, samples.start, count, stream, versions
+        )
+        folder = f"data/frames/{file_name(video.video_id)}/{fps:g}fps-{size}p"
+        return Chunk(
+            chunk_id=chunk_id,
+            video_id=video.video_id,
+            stream=stream.value,
+            first_sample=samples.start,
+            samples=count,
+            status=FAILED,
+            path=f"{folder}/{samples.start:08}.{chunk_id}.{'flow.npz' if is_flow else 'mp4'}",
+        )
+
+
+def _own_samples(
+    clips: list[Clip], sampling: Sampling
+) -> tuple[dict[Clip, range], dict[Clip, str]]:
+    owned, errors = {}, {}
+    for clip in clips:
+        try:
+            owned[clip] = sampling.between(clip.start_s, clip.end_s)
+        except MlbError as error:
+            errors[clip] = str(error)
+    return owned, errors

@@ -1,0 +1,83 @@
+"""Sharing the chunks that are missing among cores and GPUs."""
+
+from contextlib import ExitStack
+from itertools import cycle
+
+from mlbcli.dataset.overlap import by_video
+from mlbcli.devices import check_flow_device, resolve_devices
+from mlbcli.flow.service import flow_service
+from mlbcli.reporting import Outcome, Reporter, byte_size
+from mlbcli.running import workers
+from mlbcli.running.runner import run_units
+from mlbcli.running.selection import Source, clips_with_videos
+from mlbcli.settings import DEFAULT_SIZE, Extraction, Job, usable_cores
+from mlbcli.stages.extract.ledger import Ledger
+from mlbcli.stages.extract.plan import batches
+from mlbcli.stages.extract.unit import CpuFlow, ExtractUnit, FlowSolver, Piece
+from mlbcli.store.files import Writer
+from mlbcli.store.layout import Store
+
+# At 256p. A unit bounds a worker's memory and the work that a kill loses; a GPU wants it large.
+CPU_UNIT_SAMPLES, GPU_UNIT_SAMPLES = 500, 1000
+# The most that a frame's picture and flow take together at 256p.
+BYTES_PER_SAMPLE = 24_000
+
+
+def extract(store: Store, job: Job, reporter: Reporter, request: Extraction) -> Outcome:
+    devices = resolve_devices(job.device)
+    if request.flow:
+        check_flow_device(devices[0])
+    videos, all_clips = store.videos.read(), store.indexed_clips().values()
+    clips = clips_with_videos(all_clips, videos, job.selection, reporter)
+    with store.writing(store.chunks, store.frames) as writer:
+        ledger = Ledger(store, request, job.force)
+        everything = by_video(all_clips)
+        work = []
+        for video_id, video_clips in by_video(clips).items():
+            video = videos[video_id]
+            if todo := [clip for clip in video_clips if not ledger.is_finished(clip, video)]:
+                work += ledger.plan(video, todo, everything[video_id])
+        if work:
+            on_gpu = request.flow and devices != ["cpu"]
+            _run(work, ledger, writer, job, devices if on_gpu else [], reporter)
+    return ledger.outcome
+
+
+def _run(
+    work: list[tuple[Source, list[Piece]]],
+    ledger: Ledger,
+    writer: Writer,
+    job: Job,
+    gpus: list[str],
+    reporter: Reporter,
+) -> None:
+    request, cores = ledger.request, job.workers or usable_cores()
+    area = (request.size / DEFAULT_SIZE) ** 2
+    total = sum(len(piece.samples) for _, pieces in work for piece in pieces)
+    most = min(int((GPU_UNIT_SAMPLES if gpus else CPU_UNIT_SAMPLES) / max(area, 1)), total // cores)
+    groups = []
+    for source, pieces in work:
+        by_samples = {piece.samples: piece for piece in pieces}
+        for batch in batches(list(by_samples), most, across_gaps=bool(gpus)):
+            groups.append((source, [by_samples[samples] for samples in batch]))
+    count = min(cores, len(groups))
+    reporter.note(
+        f"Extracting {total:,} frames{' and their flow' * request.flow} on "
+        f"{', '.join(gpus) or 'cpu'}; "
+        f"they take up to about {byte_size(total * area * BYTES_PER_SAMPLE / (2 - request.flow))}."
+    )
+    with ExitStack() as stack:
+        solvers: list[FlowSolver] = [
+            stack.enter_context(flow_service(gpu, writer.scratch, workers.follow_parent))
+            for gpu in gpus
+        ]
+        # With fewer units than cores, the spare cores go to each unit's flow.
+        solvers = solvers or [CpuFlow(threads=cores // count)]
+        turns = cycle(solvers)
+        units = [
+            ExtractUnit(writer, source, request.fps, request.size, pieces, next(turns))
+            for source, pieces in groups
+        ]
+        pool = stack.enter_context(workers.processes(count))
+        advance = stack.enter_context(reporter.progress("extract", total, "frames"))
+        ledger.outcome.stopped = run_units(units, pool, count, ledger.record, advance)

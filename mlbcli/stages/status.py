@@ -1,0 +1,188 @@
+"""`mlb status`: a query on the manifests. It opens no video."""
+
+from collections import Counter
+from collections.abc import Iterable
+from dataclasses import dataclass, field
+from functools import cache
+
+from mlbcli.records import DONE, FAILED, Video
+from mlbcli.settings import DEFAULT_FPS, DEFAULT_SIZE
+from mlbcli.store.files import is_present
+from mlbcli.store.layout import Store
+from mlbcli.store.runs import finished_runs
+from mlbcli.tasks import task_named
+from mlbcli.views.features import FeatureSets
+from mlbcli.views.origin import origin, video_is_unchanged
+from mlbcli.views.task_inputs import TaskInputs
+
+STALE, MISSING = "stale", "missing"
+
+# A state, and the error if it failed.
+State = tuple[str, str | None]
+
+
+@dataclass
+class StageStatus:
+    stage: str
+    name: str
+    done: int
+    failed: int
+    stale: int
+    missing: int
+    bytes: int
+    errors: dict[str, int]
+    command: str
+
+
+@dataclass
+class Status:
+    root: str
+    clips: int = 0
+    stages: list[StageStatus] = field(default_factory=list)
+    bytes: int = 0
+    next: str = "mlb download"
+
+
+def status(store: Store) -> Status:
+    if not (clips := store.clips.read()):
+        return Status(str(store.root))
+    sets = FeatureSets(store, clips)
+    origins = {clip_id: origin(clip, sets.videos[clip.video_id]) for clip_id, clip in clips.items()}
+    videos, frames = _videos(store, sets), _frames(store, origins)
+    features, runs = _features(sets), _runs(sets)
+    stages = [videos, _cuts(store, origins), *frames, *features, runs]
+
+    # Work is outstanding if it is stale, or if the stage before has done more than this one tried.
+    pending = (
+        [videos]
+        if (videos.missing or videos.stale or not videos.done) and not _imported(sets)
+        else []
+    )
+    fetched = sum(sets.videos[clip.video_id].status == DONE for clip in clips.values())
+    if frames[0].done + frames[0].failed < fetched and not _imported(sets):
+        pending.append(frames[0])
+    extracted = {stage.name: stage.done for stage in frames}
+    for stage in [*frames, *features]:
+        fps = sets.sets[stage.name].fps if stage in features else None
+        if stage.stale or (fps and stage.done + stage.failed < extracted.get(f"{fps:g} fps", 0)):
+            pending.append(stage)
+    if pending:
+        command = pending[0].command
+    elif not any(stage.done for stage in features):
+        command = "mlb features" if any(extracted.values()) else frames[0].command
+    else:
+        command = "mlb eval" if runs.done else runs.command
+    return Status(
+        str(store.root), len(clips), stages, sum(stage.bytes for stage in stages), command
+    )
+
+
+def _imported(sets: FeatureSets) -> bool:
+    """Whether the features came from elsewhere, so that no video is needed."""
+    here = (video_is_unchanged(sets.store.root, video) for video in sets.videos.values())
+    return any(map(sets.current, sets.sets.values())) and not any(here)
+
+
+def _tally(stage: str, name: str, states: Iterable[State], size: int, command: str) -> StageStatus:
+    listed = list(states)
+    counts = Counter(state for state, _ in listed)
+    errors = Counter(error for state, error in listed if state == FAILED and error)
+    done, failed, stale, missing = (counts[state] for state in (DONE, FAILED, STALE, MISSING))
+    return StageStatus(
+        stage, name, done, failed, stale, missing, size, dict(errors.most_common(3)), command
+    )
+
+
+def _state(is_current: bool, status: str, error: str | None, is_stored: bool) -> State:
+    if not is_current:
+        return STALE, None
+    return (status, error) if status == FAILED or is_stored else (MISSING, None)
+
+
+def _videos(store: Store, sets: FeatureSets) -> StageStatus:
+    def state(video: Video) -> State:
+        if video.status == DONE and not video_is_unchanged(store.root, video):
+            return (STALE if (store.root / (video.path or "")).exists() else MISSING), None
+        return video.status or MISSING, video.error
+
+    used = [sets.videos[video_id] for video_id in {clip.video_id for clip in sets.clips.values()}]
+    files = [store.root / video.path for video in used if video.path and not video.adopted]
+    size = sum(file.stat().st_size for file in files if file.exists())
+    return _tally("download", "", map(state, used), size, "mlb download")
+
+
+def _cuts(store: Store, origins: dict[str, str]) -> StageStatus:
+    rows = store.cuts.read()
+    stored = {
+        clip_id: row.size_bytes for clip_id, row in rows.items() if is_present(store.root, row)
+    }
+    states = (
+        _state(row.origin == current, row.status, row.error, clip_id in stored)
+        if (row := rows.get(clip_id))
+        else (MISSING, None)
+        for clip_id, current in origins.items()
+    )
+    return _tally("cut", "", states, sum(stored.values()), "mlb cut")
+
+
+def _frames(store: Store, origins: dict[str, str]) -> list[StageStatus]:
+    rows = store.frames.read()
+    stored = {
+        key: row.size_bytes
+        for key, row in store.chunks.read().items()
+        if is_present(store.root, row)
+    }
+    stages = []
+    for fps in sorted({row.fps for row in rows.values()} or {DEFAULT_FPS}):
+        states: list[State] = []
+        used: set[str] = set()
+        options = f" --fps {fps:g}" * (fps != DEFAULT_FPS)
+        for clip_id, current in origins.items():
+            if (row := rows.get((clip_id, fps))) is None:
+                states.append((MISSING, None))
+                continue
+            used.update(chunks := row.rgb_chunks + (row.flow_chunks or ()))
+            states.append(
+                _state(
+                    row.origin == current, row.status, row.error, all(c in stored for c in chunks)
+                )
+            )
+        finished = [row for row in rows.values() if row.fps == fps and row.status == DONE]
+        if finished:
+            options += f" --size {finished[-1].size}" * (finished[-1].size != DEFAULT_SIZE)
+            options += " --no-flow" * all(row.flow_chunks is None for row in finished)
+        size = sum(stored.get(chunk, 0) for chunk in used)
+        stages.append(_tally("extract", f"{fps:g} fps", states, size, f"mlb extract{options}"))
+    return stages
+
+
+def _features(sets: FeatureSets) -> list[StageStatus]:
+    stages = []
+    for name, feature_set in sorted(sets.sets.items()):
+        rows = sets.all_rows(feature_set)
+        stored = {
+            key: row.size_bytes for key, row in rows.items() if is_present(sets.store.root, row)
+        }
+        states = (
+            _state(
+                row.origin == sets.origin(feature_set, clip), row.status, row.error, key in stored
+            )
+            if (row := rows.get(key))
+            else (MISSING, None)
+            for key, clip in sets.clips.items()
+        )
+        stages.append(_tally("features", name, states, sum(stored.values()), sets.command(name)))
+    return stages or [
+        _tally("features", "", [(MISSING, None)] * len(sets.clips), 0, "mlb features")
+    ]
+
+
+def _runs(sets: FeatureSets) -> StageStatus:
+    inputs_of = cache(lambda task: TaskInputs(sets, task_named(task)))
+    folders = finished_runs(sets.store.root)
+    states = [
+        (DONE if inputs_of(s.task).are_those_of(s) else STALE, None)
+        for s in (f.card().settings for f in folders)
+    ]
+    size = sum(file.stat().st_size for folder in folders for file in folder.path.iterdir())
+    return _tally("train", "", states, size, "mlb train")

@@ -1,0 +1,1 @@
+"""`mlb train`: one head, on one feature set, for one task."""

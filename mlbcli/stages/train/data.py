@@ -1,0 +1,143 @@
+"""A task's clips as the arrays that training takes."""
+
+from collections import Counter
+from dataclasses import dataclass
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from mlbcli.dataset.overlap import Coverage
+from mlbcli.dataset.splits import split_clips
+from mlbcli.errors import MlbError
+from mlbcli.records import Clip, Features
+from mlbcli.reporting import counted
+from mlbcli.settings import Kind, Part, SplitRule
+from mlbcli.store.feature_files import read_features, read_times
+from mlbcli.store.files import is_intact
+from mlbcli.store.runs import Predictions, RunSettings
+from mlbcli.tasks import TAIL_S
+from mlbcli.timeline import within
+from mlbcli.training.examples import Example
+from mlbcli.views.task_inputs import TaskInputs
+
+
+@dataclass(frozen=True)
+class _Item:
+    clip: Clip
+    file: Path
+    # Whether to read the features of the clip's last seconds, which I3D computed on their own.
+    tail: bool
+
+
+class TaskData:
+    def __init__(self, inputs: TaskInputs, settings: RunSettings) -> None:
+        self.inputs, self.task, self.name = inputs, inputs.task, settings.features.name
+        self.repair = inputs.sets.command(self.name)
+        self.classes = inputs.classes()
+        with_negatives = {c.video_id for c in inputs.sets.clips.values() if c.kind == Kind.NEGATIVE}
+        clips = inputs.in_games(settings.games)
+        split = split_clips(clips, SplitRule(settings.split), with_negatives)
+        wanted = [clip for clip in clips if self.task.answer(clip) is not None]
+        self.dropped = dict(
+            Counter(split.dropped[clip] for clip in wanted if clip in split.dropped)
+        )
+
+        rows = inputs.sets.current(settings.features)
+        equal_lengths = Kind.NEGATIVE in self.task.kinds and settings.split != SplitRule.RELEASED
+        self.items: dict[Part, list[_Item]] = {part: [] for part in Part}
+        self.missing = {part.value: 0 for part in Part}
+        for clip in (clip for clip in wanted if clip in split.parts):
+            if row := rows.get(clip.clip_id):
+                tail = equal_lengths and settings.features.sees_context
+                self.items[split.parts[clip]].append(_Item(clip, self._file(row, tail), tail))
+            else:
+                self.missing[split.parts[clip]] += 1
+        for part in (Part.TRAIN, Part.TEST):
+            self._require(part)
+        everything = [item for items in self.items.values() for item in items]
+        self.tail_steps = min(map(_steps_in_tail, everything)) if equal_lengths else None
+
+    def _file(self, row: Features, tail: bool) -> Path:
+        root = self.inputs.sets.store.root
+        if not is_intact(root, row):
+            raise MlbError(f"{row.path} is missing or damaged. Repair it: {self.repair}")
+        if tail and not row.has_tail:
+            raise MlbError(
+                f'"{self.name}" was made before negatives were indexed. Run: {self.repair}'
+            )
+        return root / row.path
+
+    def _require(self, part: Part) -> None:
+        if self.items[part]:
+            return
+        if self.missing[part]:
+            raise MlbError(
+                f'"{self.name}" covers none of the {counted(self.missing[part], "clip")} in the '
+                f"{part} part of {self.task.name}. Run: {self.repair}"
+            )
+        raise MlbError(
+            f"The split leaves no {part} clips for {self.task.name}. Mark clips that do not "
+            "overlap "
+            "as training and as testing, or use --split game."
+        )
+
+    def clips(self, part: Part) -> list[Clip]:
+        return [item.clip for item in self.items[part]]
+
+    def test_clips_overlapping_training(self) -> int:
+        return len(
+            Coverage(self.clips(Part.TRAIN) + self.clips(Part.VALIDATION)).touching(
+                self.clips(Part.TEST)
+            )
+        )
+
+    def examples(self, part: Part) -> list[Example]:
+        return [
+            Example(partial(self._load, item), self._target(item).astype(np.float32))
+            for item in self.items[part]
+        ]
+
+    def _load(self, item: _Item) -> NDArray[Any]:
+        features = read_features(item.file, item.tail)
+        return features[-self.tail_steps :].copy() if self.tail_steps else features
+
+    def _target(self, item: _Item) -> NDArray[np.float64]:
+        if self.task.per_step:
+            times_s = read_times(item.file)
+            target = np.zeros((len(times_s), len(self.classes)))
+            for event in self.inputs.events[item.clip.clip_id]:
+                target[
+                    within(times_s, event.start_s, event.end_s), self.classes.index(event.label)
+                ] = 1
+            return target
+        answer = self.task.answer(item.clip)
+        return np.array(
+            [name in answer for name in self.classes] if isinstance(answer, tuple) else [answer],
+            float,
+        )
+
+    def test_predictions(self, logits: NDArray[np.float64]) -> Predictions:
+        items = self.items[Part.TEST]
+        targets = [np.atleast_2d(self._target(item)) for item in items]
+        ids = np.array([(item.clip.clip_id, item.clip.video_id) for item in items], object)
+        clip_ids, video_ids = ids.repeat(list(map(len, targets)), axis=0).T
+        times_s = (
+            np.concatenate([read_times(item.file) for item in items])
+            if self.task.per_step
+            else None
+        )
+        return Predictions(clip_ids, video_ids, times_s, logits, np.vstack(targets))
+
+
+def _steps_in_tail(item: _Item) -> int:
+    return max(
+        1,
+        int(
+            within(
+                read_times(item.file, item.tail), item.clip.end_s - TAIL_S, item.clip.end_s
+            ).sum()
+        ),
+    )

@@ -1,0 +1,71 @@
+"""Which folder a run goes to. A finished run is never overwritten unasked."""
+
+import re
+from dataclasses import asdict
+from itertools import count
+
+from mlbcli.errors import MlbError
+from mlbcli.settings import RecipeName
+from mlbcli.store.layout import Store
+from mlbcli.store.runs import RunFolder, RunSettings, finished_runs
+
+_CHANGED_INPUTS = {
+    "annotations": "the annotations have changed",
+    "feature_files": "the feature files have changed",
+}
+
+
+def check_run_name(name: str) -> None:
+    if not re.fullmatch(r"\w[\w.+=@ -]{0,119}", name) or name != name.strip():
+        raise MlbError(
+            f"The run name {name!r} must be 1 to 120 letters, digits, spaces and . _ + = @ -"
+        )
+
+
+def safe_part(text: str) -> str:
+    return re.sub(r"[^\w.-]+", "_", text)[:60]
+
+
+def choose_folder(store: Store, settings: RunSettings, name: str | None, force: bool) -> RunFolder:
+    """A folder that is free, that holds this very run, or that `force` may replace."""
+    if name is None:
+        return _default_folder(store, settings)
+    folder = RunFolder(store.run_folder(name))
+    if (
+        folder.is_finished
+        and not force
+        and (differences := _differences(folder.card().settings, settings))
+    ):
+        raise MlbError(
+            f'The run "{name}" exists, and differs: {"; ".join(differences)}. '
+            "Choose another --name, or replace it with --force."
+        )
+    if folder.path.exists() and not folder.is_finished and any(folder.path.iterdir()):
+        raise MlbError(f"{folder.path} holds files that are not a run. Choose another --name.")
+    return folder
+
+
+def _default_folder(store: Store, settings: RunSettings) -> RunFolder:
+    parts = [settings.task, settings.head, safe_part(settings.features.name), settings.split]
+    parts += [settings.recipe] * (settings.recipe != RecipeName.DEFAULT) + [
+        f"seed{settings.seed}"
+    ] * bool(settings.seed)
+    stem = "-".join(parts)
+    for folder in finished_runs(store.root):
+        if folder.name.startswith(stem) and folder.card().settings == settings:
+            return folder
+    paths = (store.run_folder(stem if number == 1 else f"{stem}-{number}") for number in count(1))
+    return RunFolder(next(path for path in paths if not path.exists()))
+
+
+def _differences(old: RunSettings, new: RunSettings) -> list[str]:
+    def flatten(settings: RunSettings) -> dict[str, object]:
+        fields = asdict(settings)
+        return {f"feature {key}": value for key, value in fields.pop("features").items()} | fields
+
+    before, now = flatten(old), flatten(new)
+    changed = [key for key in before if before[key] != now[key]]
+    plain = [key for key in changed if key not in (*_CHANGED_INPUTS, "feature fingerprint")]
+    return [f"its {key} is {before[key]}, not {now[key]}" for key in plain] or [
+        _CHANGED_INPUTS.get(key, "its features are of another version") for key in changed
+    ]

@@ -1,0 +1,126 @@
+"""Choosing the runs to make, and skipping those that are finished."""
+
+from dataclasses import asdict, dataclass
+
+from mlbcli.devices import resolve_device
+from mlbcli.errors import MlbError
+from mlbcli.records import DONE, FeatureSet, Run
+from mlbcli.reporting import Reporter, listed
+from mlbcli.running.selection import select_clips
+from mlbcli.settings import DEFAULT_EPOCHS, RecipeName, Selection, SplitRule, fingerprint
+from mlbcli.stages.train.naming import check_run_name, choose_folder, safe_part
+from mlbcli.store.layout import Store
+from mlbcli.store.runs import RunFolder, RunSettings, finished_runs
+from mlbcli.tasks import task_named
+from mlbcli.views.features import FeatureSets
+from mlbcli.views.task_inputs import TaskInputs
+
+# The ball is in the air for half a second, which slower features hardly see.
+SPEED_FPS = 50
+_MANIFEST_WAIT_S = 60
+
+
+@dataclass(frozen=True)
+class Request:
+    task: str = "activity"
+    head: str | None = None
+    features: str | None = None
+    split: SplitRule = SplitRule.CLEAN
+    recipe: RecipeName = RecipeName.DEFAULT
+    epochs: int = DEFAULT_EPOCHS
+    seed: int = 0
+    games: tuple[str, ...] = ()
+    name: str | None = None
+    force: bool = False
+    device: str = "auto"
+
+
+def train(store: Store, request: Request, reporter: Reporter) -> list[str]:
+    """Gives the names of the runs, whether new or already finished."""
+    task, device = task_named(request.task), resolve_device(request.device)
+    if request.name is not None:
+        check_run_name(request.name)
+    clips = store.indexed_clips()
+    select_clips(clips.values(), Selection(request.games))
+    inputs = TaskInputs(FeatureSets(store, clips), task)
+    inputs.classes()
+    chosen = (
+        [inputs.sets.named(request.features)]
+        if request.features
+        else _suitable_sets(inputs, reporter)
+    )
+
+    names = []
+    for feature_set in chosen:
+        settings = run_settings(inputs, request, feature_set)
+        name = request.name
+        if name and len(chosen) > 1:
+            name = f"{name}-{safe_part(feature_set.name)}"
+        folder = choose_folder(store, settings, name, request.force)
+        with store.lock(f"run {folder.name}"):
+            if folder.is_finished and not request.force:
+                reporter.note(f"{folder.name} is already trained.")
+            else:
+                # Only now, since torch takes seconds to import.
+                from mlbcli.stages.train.data import TaskData
+                from mlbcli.stages.train.fit import fit_run
+
+                fit_run(TaskData(inputs, settings), settings, folder, device, reporter)
+        with store.lock("runs", _MANIFEST_WAIT_S):
+            store.runs.write(map(_row, finished_runs(store.root)))
+        names.append(folder.name)
+    return names
+
+
+def run_settings(inputs: TaskInputs, request: Request, feature_set: FeatureSet) -> RunSettings:
+    return RunSettings(
+        task=inputs.task.name,
+        head=request.head or inputs.task.default_head,
+        features=feature_set,
+        split=request.split.value,
+        recipe=request.recipe.value,
+        epochs=request.epochs,
+        seed=request.seed,
+        games=sorted(set(request.games)),
+        annotations=inputs.annotations_digest,
+        feature_files=inputs.features_digest(feature_set, request.games),
+    )
+
+
+def _suitable_sets(inputs: TaskInputs, reporter: Reporter) -> list[FeatureSet]:
+    """The sets that cover some of each kind of clip that the task uses."""
+    sets, suitable = inputs.sets, []
+    for name in sorted(sets.sets):
+        kinds = {sets.clips[clip_id].kind for clip_id in sets.current(sets.sets[name])}
+        if kinds.issuperset(inputs.task.kinds):
+            suitable.append(sets.sets[name])
+    if not suitable:
+        has_frames = any(row.status == DONE for row in sets.store.frames.read().values())
+        has_videos = any(video.status == DONE for video in sets.videos.values())
+        commands = ["mlb download"] * (not has_videos and not has_frames)
+        commands += ["mlb extract"] * (not has_frames or bool(sets.sets)) + ["mlb features"]
+        raise MlbError(
+            f"No features cover the {' and '.join(inputs.task.kinds)} clips that "
+            f"{inputs.task.name} "
+            f"needs (have: {listed(sorted(sets.sets))}). Run: {' && '.join(commands)}"
+        )
+    if inputs.task.name != "speed":
+        return suitable
+    if fast := [each for each in suitable if (each.fps or SPEED_FPS) >= SPEED_FPS]:
+        return fast
+    reporter.note("The paper reads speed at 60 fps: mlb extract --fps 60 && mlb features --fps 60")
+    return suitable
+
+
+def _row(folder: RunFolder) -> Run:
+    settings = folder.card().settings
+    return Run(
+        run=folder.name,
+        status=DONE,
+        task=settings.task,
+        head=settings.head,
+        features=settings.features.name,
+        split=settings.split,
+        fingerprint=fingerprint(asdict(settings)),
+        path=f"runs/{folder.name}",
+    )

@@ -1,0 +1,51 @@
+"""One clip's features and the time of each step, as a safetensors file.
+
+A backbone that sees context also stores a tail: the features of the clip's last seconds alone.
+Cropping its whole-clip features would not hide the clip's length, as they show where it began.
+"""
+
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+from safetensors import safe_open
+from safetensors.numpy import save
+
+from mlbcli.records import FeatureSet
+from mlbcli.store.files import file_name
+
+TimedSteps = tuple[NDArray[Any], NDArray[np.float64]]
+
+_TAIL = "tail_"
+
+
+def feature_path(feature_set: FeatureSet, clip_id: str, version: str) -> str:
+    """Nothing finished is overwritten: other settings or inputs give another path."""
+    folder = f"data/features/{file_name(feature_set.name)}/{feature_set.fingerprint}"
+    return f"{folder}/{file_name(clip_id)}.{version[:8]}.safetensors"
+
+
+def encode_features(whole: TimedSteps, tail: TimedSteps | None = None) -> bytes:
+    arrays: dict[str, NDArray[Any]] = {}
+    for prefix, steps in (("", whole), (_TAIL, tail)):
+        if steps:
+            arrays |= {
+                f"{prefix}features": np.ascontiguousarray(steps[0]),
+                f"{prefix}times_s": steps[1],
+            }
+    return save(arrays)
+
+
+def _read(path: Path, name: str) -> NDArray[Any]:
+    with safe_open(path, "np") as file:
+        array: NDArray[Any] = file.get_tensor(name)
+        return array
+
+
+def read_features(path: Path, tail: bool = False) -> NDArray[Any]:
+    return _read(path, _TAIL * tail + "features")
+
+
+def read_times(path: Path, tail: bool = False) -> NDArray[np.float64]:
+    return _read(path, _TAIL * tail + "times_s")

@@ -1,0 +1,124 @@
+"""Files that appear whole or not at all, and proof that they are still what was written."""
+
+import hashlib
+import os
+import re
+import uuid
+import zlib
+from collections.abc import Iterator
+from contextlib import AbstractContextManager, contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+from typing import TypedDict
+
+from mlbcli.records import DONE, Output
+
+_SAMPLES, _SAMPLE_BYTES = 64, 1 << 15
+
+
+class Written(TypedDict):
+    """The `Output` columns of a finished file."""
+
+    status: str
+    path: str
+    size_bytes: int
+    modified_ns: int
+    crc32: int
+
+
+def file_name(text: str) -> str:
+    """Any id as one path component. Different ids give different names."""
+    return re.sub(r'^\.|[\x00-\x1f%/\\:*?"<>|]', lambda match: f"%{ord(match[0]):02X}", text)
+
+
+@contextmanager
+def replacing(target: Path, draft: Path) -> Iterator[Path]:
+    """Write to `draft`, which becomes `target` only if the block succeeds."""
+    try:
+        yield draft
+        with draft.open("rb+") as written:
+            os.fsync(written.fileno())
+        target.parent.mkdir(parents=True, exist_ok=True)
+        draft.replace(target)
+    finally:
+        draft.unlink(missing_ok=True)
+
+
+def rewriting(target: Path) -> AbstractContextManager[Path]:
+    """`replacing`, for a file that has one writer: its next write clears a killed one's draft."""
+    target.parent.mkdir(parents=True, exist_ok=True)
+    return replacing(target, target.with_name(f".{target.name}.draft"))
+
+
+def checksum(path: Path) -> int:
+    crc = 0
+    with path.open("rb") as file:
+        while block := file.read(1 << 20):
+            crc = zlib.crc32(block, crc)
+    return crc
+
+
+def content_fingerprint(path: Path) -> str:
+    """A digest of the length and 2 MB from all over a file: cheap enough for every command."""
+    size = path.stat().st_size
+    digest = hashlib.blake2b(str(size).encode(), digest_size=12)
+    with path.open("rb") as file:
+        for sample in range(_SAMPLES + 1):
+            file.seek(max(size - _SAMPLE_BYTES, 0) * sample // _SAMPLES)
+            digest.update(file.read(_SAMPLE_BYTES))
+    return digest.hexdigest()
+
+
+def is_present(root: Path, output: Output) -> bool:
+    try:
+        return (
+            output.status == DONE and os.stat(f"{root}/{output.path}").st_size == output.size_bytes
+        )
+    except FileNotFoundError:
+        return False
+
+
+def is_intact(root: Path, output: Output) -> bool:
+    """Reads the file only if something has touched it since it was written."""
+    if not is_present(root, output):
+        return False
+    untouched = os.stat(f"{root}/{output.path}").st_mtime_ns == output.modified_ns
+    return untouched or checksum(root / output.path) == output.crc32
+
+
+def read_checked(root: Path, output: Output) -> bytes | None:
+    """The file's bytes, or None if it is missing or damaged."""
+    path = root / output.path
+    content = path.read_bytes() if is_present(root, output) else None
+    if content is not None and zlib.crc32(content) != output.crc32:
+        os.utime(path)  # So that `is_intact` looks again, and the stage that made it repairs it.
+        return None
+    return content
+
+
+@dataclass(frozen=True)
+class Writer:
+    """Puts one stage's files into a workspace. It can be sent to a worker."""
+
+    root: Path
+    scratch: Path
+
+    def writing(self, path: str) -> AbstractContextManager[Path]:
+        target = self.root / path
+        return replacing(target, self.scratch / f"{uuid.uuid4().hex}{target.suffix}")
+
+    def describe(self, path: str) -> Written:
+        file = self.root / path
+        stat = file.stat()
+        return Written(
+            status=DONE,
+            path=path,
+            size_bytes=stat.st_size,
+            modified_ns=stat.st_mtime_ns,
+            crc32=checksum(file),
+        )
+
+    def write(self, path: str, content: bytes) -> Written:
+        with self.writing(path) as draft:
+            draft.write_bytes(content)
+        return self.describe(path)

@@ -1,0 +1,74 @@
+"""A typed table of rows, which loses no row to a kill.
+
+Rewriting a Parquet file after every unit of work would cost more than many units do. New rows go
+to a journal beside it, which readers apply and the writer folds in when it ends.
+"""
+
+import json
+import types
+from collections.abc import Iterable
+from dataclasses import dataclass
+from operator import attrgetter
+from pathlib import Path
+from typing import Any, Generic, TypeVar, get_args, get_origin, get_type_hints
+
+import pyarrow as pa
+
+from mlbcli.store.parquet import read_table, write_table
+
+Row = TypeVar("Row")
+
+_SCALARS = {str: pa.string(), int: pa.int64(), float: pa.float64(), bool: pa.bool_()}
+
+
+def _arrow_type(hint: Any) -> pa.DataType:
+    if isinstance(hint, types.UnionType):
+        return _arrow_type(get_args(hint)[0])
+    return pa.list_(_SCALARS[get_args(hint)[0]]) if get_origin(hint) is tuple else _SCALARS[hint]
+
+
+@dataclass(frozen=True)
+class Manifest(Generic[Row]):
+    path: Path
+    row_type: type[Row]
+    key: tuple[str, ...]
+
+    @property
+    def schema(self) -> pa.Schema:
+        hints = get_type_hints(self.row_type)
+        names = [*self.key, *(name for name in hints if name not in self.key)]
+        return pa.schema([(name, _arrow_type(hints[name])) for name in names])
+
+    @property
+    def _journal(self) -> Path:
+        return self.path.with_suffix(".journal")
+
+    def read(self) -> dict[Any, Row]:
+        """Rows by key: a value if the key is one column, and otherwise a tuple."""
+        # The journal comes first: if it is folded in meanwhile, its rows are merely read twice.
+        try:
+            *whole_lines, _torn = self._journal.read_bytes().split(b"\n")
+        except FileNotFoundError:
+            whole_lines = []
+        schema = self.schema
+        stored = read_table(self.path, schema.names).to_pylist() if self.path.exists() else []
+        stored += [fields for line in whole_lines for fields in json.loads(line)]
+        for name in (column.name for column in schema if pa.types.is_list(column.type)):
+            for fields in stored:
+                fields[name] = None if fields[name] is None else tuple(fields[name])
+        key = attrgetter(*self.key)
+        return {key(row): row for row in (self.row_type(**fields) for fields in stored)}
+
+    def write(self, rows: Iterable[Row]) -> None:
+        write_table(self.path, pa.Table.from_pylist([vars(row) for row in rows], self.schema))
+        self._journal.unlink(missing_ok=True)
+
+    def record(self, rows: Iterable[Row]) -> None:
+        """Add or replace rows. The caller holds the stage's lock."""
+        if fields := [vars(row) for row in rows]:
+            with self._journal.open("a", encoding="ascii") as journal:
+                journal.write(json.dumps(fields) + "\n")
+
+    def fold(self) -> None:
+        if self._journal.exists():
+            self.write(self.read().values())

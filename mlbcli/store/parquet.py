@@ -1,0 +1,40 @@
+"""Parquet files that carry a format version."""
+
+from pathlib import Path
+
+import pyarrow as pa
+import pyarrow.parquet as pq
+
+from mlbcli.errors import MlbError
+from mlbcli.store.files import rewriting
+
+FORMAT_VERSION = 1
+_VERSION_KEY = b"mlb_format_version"
+
+
+def check_version(version: int, path: Path) -> None:
+    if version > FORMAT_VERSION:
+        raise MlbError(
+            f"{path} has format version {version}, and this mlb reads up to {FORMAT_VERSION}. "
+            "Upgrade mlb."
+        )
+
+
+def write_table(path: Path, table: pa.Table) -> None:
+    versioned = table.replace_schema_metadata({_VERSION_KEY: str(FORMAT_VERSION)})
+    with rewriting(path) as draft, draft.open("wb") as file:
+        pq.write_table(versioned, file, compression="zstd", write_page_checksum=True)
+
+
+def read_table(path: Path, columns: list[str]) -> pa.Table:
+    content = pa.BufferReader(path.read_bytes())
+    try:
+        file = pq.ParquetFile(content, page_checksum_verification=True)
+        # A file that a user has filtered and saved with pandas has lost its version.
+        check_version(int((file.schema_arrow.metadata or {}).get(_VERSION_KEY, 1)), path)
+        return file.read().select(columns)
+    except (pa.ArrowException, OSError, KeyError) as error:
+        raise MlbError(
+            f"{path} is damaged, or was not written by mlb ({error}). "
+            "Restore it, or delete it and run the command that makes it."
+        ) from error

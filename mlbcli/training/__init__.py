@@ -1,0 +1,1 @@
+"""Fitting a head to arrays. Nothing here knows a manifest."""

@@ -1,0 +1,63 @@
+"""Clips as padded batches, read from disk as they are needed."""
+
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import torch
+from numpy.typing import NDArray
+from torch import Tensor
+from torch.nn.utils.rnn import pad_sequence
+
+# Features beyond this stay in their files, so memory does not grow with the dataset.
+CPU_CACHE_BYTES = 1_500_000_000
+GPU_CACHE_SHARE = 0.4
+
+
+@dataclass(frozen=True)
+class Example:
+    load: Callable[[], NDArray[Any]]
+    # Classes, or steps x classes.
+    target: NDArray[np.float32]
+
+
+@dataclass(frozen=True)
+class Batch:
+    features: Tensor
+    mask: Tensor
+    targets: Tensor
+
+    def rows(self, values: Tensor) -> Tensor:
+        """Logits or targets as rows x classes, without padding."""
+        return values[self.mask] if values.ndim == 3 else values
+
+
+class Loader:
+    def __init__(self, device: torch.device) -> None:
+        self.device = device
+        self.cache: dict[int, Tensor] = {}
+        self.room = CPU_CACHE_BYTES
+        if device.type == "cuda":
+            self.room = int(torch.cuda.mem_get_info(device)[0] * GPU_CACHE_SHARE)
+
+    def features(self, example: Example) -> Tensor:
+        if (features := self.cache.get(id(example))) is None:
+            features = torch.from_numpy(example.load()).to(self.device)
+            if features.nbytes <= self.room:
+                self.room -= features.nbytes
+                self.cache[id(example)] = features
+        return features
+
+    def batches(self, examples: Sequence[Example], size: int) -> Iterator[Batch]:
+        for first in range(0, len(examples), size):
+            chosen = examples[first : first + size]
+            clips = [self.features(example) for example in chosen]
+            if len({clip.dtype for clip in clips}) > 1:
+                clips = [clip.float() for clip in clips]
+            lengths = torch.tensor([len(clip) for clip in clips])
+            mask = torch.arange(int(lengths.max())) < lengths[:, None]
+            targets = pad_sequence([torch.from_numpy(e.target) for e in chosen], batch_first=True)
+            yield Batch(
+                pad_sequence(clips, batch_first=True), mask.to(self.device), targets.to(self.device)
+            )

@@ -1,0 +1,34 @@
+"""How a head is optimised: our default, and the first paper's."""
+
+import math
+from dataclasses import dataclass
+
+from torch import Tensor
+
+from mlbcli.settings import RecipeName
+
+LARGEST_RATE = 0.01
+CLIP_BATCH, STEP_BATCH = 32, 8
+FEWEST_BATCHES = 16
+
+
+@dataclass(frozen=True)
+class Recipe:
+    name: RecipeName
+    epochs: int
+    seed: int
+
+    @property
+    def dropout(self) -> float:
+        return 0 if self.name is RecipeName.PAPER else 0.5
+
+    def batch_size(self, clips: int, per_step: bool) -> int:
+        """A small dataset gets small batches, so that an epoch still takes several steps."""
+        return min(STEP_BATCH if per_step else CLIP_BATCH, max(2, clips // FEWEST_BATCHES))
+
+    def learning_rate(self, parameter: Tensor, epoch: int) -> float:
+        if self.name is RecipeName.PAPER:
+            return LARGEST_RATE * 0.1 ** (epoch // 10)
+        # Adam moves every weight equally far, so a layer with many inputs needs a lower rate.
+        rate = min(LARGEST_RATE, 0.05 / math.sqrt(parameter.numel() / len(parameter)))
+        return rate * (1 + math.cos(math.pi * epoch / self.epochs)) / 2

@@ -1,0 +1,1 @@
+"""Clips as views of what the stages have stored."""
