@@ -20,7 +20,7 @@ from mlbcli.settings import Crop, Stream
 
 STRIDE = 3
 STACK = 5
-CPU_BATCH, GPU_BATCH = 8, 64
+CPU_BATCH, GPU_BATCH = 8, 256
 
 Window = tuple[int, ...]
 
@@ -83,6 +83,9 @@ class PerFrameBackbone:
         self.min_samples = 1 if stream is Stream.RGB else 2
         self.inflation = flow_inflation().to(device)
         _fold_batch_norms(network)
+        for layer in network.modules():  # Once, where autocast would convert them for each batch.
+            if isinstance(layer, nn.Conv2d | nn.Linear):
+                layer.to(self.dtype)
         self.network = network.to(device).to(memory_format=torch.channels_last)
         self.batch_size = CPU_BATCH if device.type == "cpu" else GPU_BATCH
         channels = 3 if stream is Stream.RGB else 2 * STACK

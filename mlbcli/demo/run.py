@@ -32,7 +32,7 @@ SIZE = 72
 BACKBONE = "timm/resnet18.a1_in1k"
 
 
-def run_demo(store: Store, job: Job, reporter: Reporter, games: int = GAMES) -> list[str]:
+def run_demo(store: Store, job: Job, reporter: Reporter) -> list[str]:
     """Gives the names of its runs."""
     resolve_device(job.device)
     if not store.is_synthetic and store.clips.path.exists():
@@ -50,7 +50,7 @@ def run_demo(store: Store, job: Job, reporter: Reporter, games: int = GAMES) -> 
             if not outcome.complete:
                 raise StopStage(f"The demo stopped, because {outcome.stage} did not finish.")
 
-    scripts, videos = [write_game(number) for number in range(games)], store.videos.read()
+    scripts, videos = [write_game(number) for number in range(GAMES)], store.videos.read()
     if not all(
         game.video_id in videos and video_is_unchanged(store.root, videos[game.video_id])
         for game in scripts

@@ -37,7 +37,7 @@ class PictureEncoder:
                 "crf": "16",
                 "preset": "veryfast",
                 "maxrate": str(bits),
-                "bufsize": str(bits),
+                "bufsize": str(bits // 4),
             }
             self.writer = H264Writer(self.file, Fraction(_RATE), Fraction(1, _RATE), options)
         self.writer.write(frame, self.count)

@@ -21,8 +21,10 @@ _WORTH_A_SEEK = 16
 class VideoReader:
     def __init__(self, file: InputContainer, stream: VideoStream, index: FrameIndex) -> None:
         self.file, self.stream, self.index = file, stream, index
-        # Without this, a damaged frame is patched up from its neighbours in silence.
-        stream.codec_context.options = {"err_detect": "explode"}
+        # Decoders patch damaged frames up in silence. H.264's at least marks them as corrupt, and
+        # with this option it would also reject a sound start in an open group.
+        if stream.codec_context.name != "h264":
+            stream.codec_context.options = {"err_detect": "explode"}
         stream.codec_context.thread_count = 1
 
     def packets(self, frame: int) -> Iterator[Packet]:
@@ -67,9 +69,10 @@ class VideoReader:
             except av.FFmpegError as error:
                 raise self._damaged(int(numbers[position])) from error
             for frame in decoded:
-                if frame.is_corrupt or (frame.pts or 0) > stamps[position]:
+                stamp = frame.pts or 0  # Read now, as an encoder may restamp the frame.
+                if frame.is_corrupt or stamp > stamps[position]:
                     raise self._damaged(int(numbers[position]))
-                while frame.pts == stamps[position]:
+                while stamp == stamps[position]:
                     yield frame
                     position += 1
                     if position == len(stamps):

@@ -69,9 +69,10 @@ class H264Writer:
         self, file: OutputContainer, rate: Fraction, time_base: Fraction, options: dict[str, str]
     ) -> None:
         self.file, self.time_base = file, time_base
-        self.stream = file.add_stream("libx264", rate, options)
+        # This and one thread make the bytes the same in every run; callers run many writers.
+        repeatable = {"x264-params": "cpu-independent=1"}
+        self.stream = file.add_stream("libx264", rate, options | repeatable)
         self.stream.time_base = self.stream.codec_context.time_base = time_base
-        # One thread makes the bytes the same on every machine; callers run many writers.
         self.stream.codec_context.thread_count = 1
 
     def write(self, frame: av.VideoFrame, stamp: int) -> None:

@@ -51,36 +51,39 @@ def status(store: Store) -> Status:
     videos, frames = _videos(store, sets), _frames(store, origins)
     features, runs = _features(sets), _runs(sets)
     stages = [videos, _cuts(store, origins), *frames, *features, runs]
+    command = _next_for_data(sets, videos, frames) or _next_for_features(sets, frames, features)
+    command = command or ("mlb eval" if runs.done else runs.command)
+    return Status(str(store.root), len(clips), stages, sum(s.bytes for s in stages), command)
 
-    # Work is outstanding if it is stale, or if the stage before has done more than this one tried.
-    pending = (
-        [videos]
-        if (videos.missing or videos.stale or not videos.done) and not _imported(sets)
-        else []
-    )
-    fetched = sum(sets.videos[clip.video_id].status == DONE for clip in clips.values())
-    if frames[0].done + frames[0].failed < fetched and not _imported(sets):
-        pending.append(frames[0])
+
+def _next_for_data(sets: FeatureSets, videos: StageStatus, frames: list[StageStatus]) -> str | None:
+    has_features = any(map(sets.current, sets.sets.values()))
+    if has_features and not videos.done and not videos.stale:
+        return None  # The features came from elsewhere, so no video is needed.
+    if videos.missing or videos.stale or not videos.done:
+        return videos.command
+    if stale := [stage for stage in frames if stage.stale]:
+        return stale[0].command
+    # Frames that have become features may be deleted, and a task may need only some kinds.
+    tried = max(stage.done + stage.failed for stage in frames)
+    is_unfinished = tried < sum(sets.videos[c.video_id].status == DONE for c in sets.clips.values())
+    needs_frames = is_unfinished or not any(stage.done for stage in frames)
+    return frames[0].command if needs_frames and not has_features else None
+
+
+def _next_for_features(
+    sets: FeatureSets, frames: list[StageStatus], features: list[StageStatus]
+) -> str | None:
     extracted = {stage.name: stage.done for stage in frames}
-    for stage in [*frames, *features]:
-        fps = sets.sets[stage.name].fps if stage in features else None
-        if stage.stale or (fps and stage.done + stage.failed < extracted.get(f"{fps:g} fps", 0)):
-            pending.append(stage)
-    if pending:
-        command = pending[0].command
-    elif not any(stage.done for stage in features):
-        command = "mlb features" if any(extracted.values()) else frames[0].command
-    else:
-        command = "mlb eval" if runs.done else runs.command
-    return Status(
-        str(store.root), len(clips), stages, sum(stage.bytes for stage in stages), command
-    )
-
-
-def _imported(sets: FeatureSets) -> bool:
-    """Whether the features came from elsewhere, so that no video is needed."""
-    here = (video_is_unchanged(sets.store.root, video) for video in sets.videos.values())
-    return any(map(sets.current, sets.sets.values())) and not any(here)
+    for stage in features:
+        known = sets.sets.get(stage.name)
+        available = extracted.get(f"{known.fps:g} fps", 0) if known and known.fps else 0
+        if stage.stale or stage.done + stage.failed < available:
+            return stage.command
+    if any(stage.done for stage in features):
+        return None
+    rate = next((stage.name.split()[0] for stage in frames if stage.done), f"{DEFAULT_FPS:g}")
+    return "mlb features" + f" --fps {rate}" * (float(rate) != DEFAULT_FPS)
 
 
 def _tally(stage: str, name: str, states: Iterable[State], size: int, command: str) -> StageStatus:

@@ -15,7 +15,7 @@ CPU_CACHE_BYTES = 1_500_000_000
 GPU_CACHE_SHARE = 0.4
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Example:
     load: Callable[[], NDArray[Any]]
     # Classes, or steps x classes.
@@ -36,17 +36,17 @@ class Batch:
 class Loader:
     def __init__(self, device: torch.device) -> None:
         self.device = device
-        self.cache: dict[int, Tensor] = {}
+        self.cache: dict[Example, Tensor] = {}
         self.room = CPU_CACHE_BYTES
         if device.type == "cuda":
             self.room = int(torch.cuda.mem_get_info(device)[0] * GPU_CACHE_SHARE)
 
     def features(self, example: Example) -> Tensor:
-        if (features := self.cache.get(id(example))) is None:
+        if (features := self.cache.get(example)) is None:
             features = torch.from_numpy(example.load()).to(self.device)
             if features.nbytes <= self.room:
                 self.room -= features.nbytes
-                self.cache[id(example)] = features
+                self.cache[example] = features
         return features
 
     def batches(self, examples: Sequence[Example], size: int) -> Iterator[Batch]:

@@ -1,0 +1,45 @@
+PYTHON ?= python3
+BIN := .venv/bin
+INSTALLED := .venv/.installed
+
+.PHONY: install demo reproduce test test-slow lint format bench gpu-check
+
+install: $(INSTALLED)
+
+$(INSTALLED): pyproject.toml
+	$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "mlb needs Python 3.11 or later: make PYTHON=python3.11")'
+	$(PYTHON) -m venv .venv
+	$(BIN)/python -m pip install --quiet --editable '.[dev]'
+	touch $@
+
+demo: install
+	$(BIN)/mlb demo
+
+reproduce: install
+	$(BIN)/mlb reproduce $(ARGS)
+
+test: lint
+	$(BIN)/pytest --quiet --numprocesses auto --maxprocesses 4 --dist loadfile -m 'not slow' $(ARGS)
+
+test-slow: install
+	$(BIN)/pytest --quiet --numprocesses auto --maxprocesses 4 -m slow $(ARGS)
+
+lint: install
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+
+format: install
+	$(BIN)/ruff check --fix-only .
+	$(BIN)/ruff format .
+
+bench: install
+	$(BIN)/python -m benchmarks --device cpu $(ARGS)
+
+# GPU_PYTHON names a ready environment, for a GPU machine that can install nothing.
+GPU_PYTHON ?= $(BIN)/python
+gpu-check: $(if $(filter $(BIN)/python,$(GPU_PYTHON)),install)
+	$(GPU_PYTHON) -c 'import torch, sys; sys.exit(not torch.cuda.is_available() and "PyTorch sees no GPU.")'
+	$(GPU_PYTHON) -m pytest --quiet -m gpu tests/flow/test_gpu.py tests/training/test_gpu.py
+	$(GPU_PYTHON) -m benchmarks --device cuda $(ARGS)

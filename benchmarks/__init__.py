@@ -1,0 +1,1 @@
+"""Speed beside each peer, measured in the same run. See docs/performance.md."""

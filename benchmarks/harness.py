@@ -1,0 +1,80 @@
+"""Timing, inputs and output that all benchmarks share."""
+
+import os
+import statistics
+import subprocess
+import sys
+import time
+from collections.abc import Callable
+from dataclasses import dataclass
+from pathlib import Path
+
+import cv2
+import numpy as np
+
+
+@dataclass(frozen=True)
+class Bench:
+    device: str
+    data: Path
+    cache: Path
+    scratch: Path
+
+    @property
+    def on_gpu(self) -> bool:
+        return self.device != "cpu"
+
+    def footage(self, pattern: str = "*") -> list[Path]:
+        return sorted((self.data / "footage").glob(f"{pattern}.mp4"))
+
+
+@dataclass(frozen=True)
+class Cost:
+    wall_s: float
+    cpu_s: float
+    peak_mb: float
+
+
+def report(work: str, **figures: object) -> None:
+    shown = (
+        f"{name} {value:.4g}" if isinstance(value, float) else f"{name} {value}"
+        for name, value in figures.items()
+    )
+    print(f"{work}: {', '.join(shown)}", flush=True)
+
+
+def timed(work: Callable[[], object], repeats: int = 1) -> float:
+    """The median wall time. The work must itself wait for any GPU."""
+    times = []
+    for _ in range(repeats):
+        start = time.perf_counter()
+        work()
+        times.append(time.perf_counter() - start)
+    return statistics.median(times)
+
+
+def command(*arguments: object) -> Cost:
+    """CPU time covers child processes; the peak is that of the largest process."""
+    start = time.perf_counter()
+    process = subprocess.Popen(
+        list(map(str, arguments)), stdout=subprocess.DEVNULL, stderr=subprocess.PIPE
+    )
+    said = process.stderr.read()
+    _, status, usage = os.wait4(process.pid, 0)
+    if status:
+        raise RuntimeError(said.decode())
+    return Cost(
+        time.perf_counter() - start, usage.ru_utime + usage.ru_stime, usage.ru_maxrss / 1000
+    )
+
+
+def mlb(root: Path, *arguments: object) -> Cost:
+    return command(sys.executable, "-m", "mlbcli", "--root", root, *arguments)
+
+
+def rgb_frames(path: Path) -> np.ndarray:
+    """At the dataset's 454x256."""
+    capture, frames = cv2.VideoCapture(str(path)), []
+    while (reply := capture.read())[0]:
+        frames.append(cv2.resize(reply[1], (454, 256), interpolation=cv2.INTER_AREA)[..., ::-1])
+    return np.stack(frames)

@@ -1,0 +1,57 @@
+import os
+from pathlib import Path
+
+import pytest
+
+# pytest-xdist already runs one test a core.
+os.environ.setdefault("OMP_NUM_THREADS", "1")
+os.environ["COLUMNS"] = "80"
+os.environ["no_proxy"] = "127.0.0.1"
+os.environ.pop("MLB_ROOT", None)
+
+
+@pytest.fixture(autouse=True)
+def _no_default_sources(monkeypatch):
+    monkeypatch.setattr("mlbcli.dataset.release.RELEASE_URL", "not-in-tests://")
+    monkeypatch.setattr("mlbcli.backbones.catalogue.I3D_URL", "not-in-tests://")
+
+
+@pytest.fixture(scope="session")
+def real_data():
+    if not os.environ.get("MLB_TEST_DATA"):
+        pytest.skip("MLB_TEST_DATA does not name the real test data")
+    return Path(os.environ["MLB_TEST_DATA"]).resolve()
+
+
+@pytest.fixture
+def mlb(tmp_path):
+    from tests.support.cli import Mlb
+
+    return Mlb(tmp_path / "work space: é")
+
+
+@pytest.fixture
+def server():
+    from tests.support.server import serving
+
+    with serving() as running:
+        yield running
+
+
+@pytest.fixture(scope="session")
+def numbered(tmp_path_factory):
+    """Gives the path of a video that shows its own frame numbers, by the name of its variant."""
+    from tests.support.videos import VideoShelf
+
+    return VideoShelf(tmp_path_factory.mktemp("videos"))
+
+
+@pytest.fixture(scope="session")
+def i3d_weights(tmp_path_factory):
+    import torch
+
+    from tests.support.i3d_weights import kinetics_state
+
+    path = tmp_path_factory.mktemp("i3d") / "rgb.pt"
+    torch.save(kinetics_state(), path, _use_new_zipfile_serialization=False)
+    return path
