@@ -8,7 +8,9 @@ from pathlib import Path
 import av
 
 from benchmarks.harness import Bench, mlb
+from mlbcli.timeline import union
 
+RELEASE_OVERLAP = 80.6 / 45.5
 RATE = Fraction(60000, 1001)
 
 
@@ -67,18 +69,24 @@ def workspace(bench: Bench, name: str, video: Path, spans: list[tuple[float, flo
     return root
 
 
-def released_spans(bench: Bench, start_s: float, seconds: float) -> list[tuple[float, float]]:
-    """One released game's clips of all kinds that lie in this stretch, moved to start at zero."""
+def released_spans(bench: Bench, seconds: int) -> list[tuple[float, float]]:
+    """A stretch of one released game's clips, which overlap as much as the whole release's do."""
     spans = []
     for kind in ("segmented", "negative", "continuous"):
-        for entry in json.loads(
-            (bench.data / "annotations" / f"mlb-youtube-{kind}.json").read_text()
-        ).values():
-            first, last = entry.get("interval") or (entry["start"], entry["end"])
-            if (
-                "RHlEdXq2DuI" in (entry.get("url") or entry["ytid"])
-                and start_s <= first
-                and last <= start_s + seconds
-            ):
-                spans.append((first - start_s, last - start_s))
-    return spans
+        path = bench.data / "annotations" / f"mlb-youtube-{kind}.json"
+        for entry in json.loads(path.read_text()).values():
+            if "RHlEdXq2DuI" in (entry.get("url") or entry["ytid"]):
+                spans.append(entry.get("interval") or (entry["start"], entry["end"]))
+
+    def mismatch(stretch):
+        ranges = [range(round(25 * first), round(25 * last)) for first, last in stretch]
+        covered = sum(map(len, union(ranges)))
+        return (
+            abs(sum(map(len, ranges)) / covered - RELEASE_OVERLAP) if covered > 12 * seconds else 9
+        )
+
+    stretches = (
+        [(a - start, b - start) for a, b in spans if start <= a and b <= start + seconds]
+        for start in range(0, 12_000 - seconds, 10)
+    )
+    return min(stretches, key=mismatch)

@@ -83,7 +83,7 @@ def _extract_on_cpu(bench: Bench, video) -> None:
     frame_s = decoding.cpu_s / len(frames) + pair_s
     for name, spans in (
         ("one clip", [(1000.3, 1007.3)]),
-        ("released layout", released_spans(bench, 1500, 200)),
+        ("released layout", released_spans(bench, 150)),
     ):
         ours = mlb(root := workspace(bench, name, video, spans), "extract", "--device", "cpu")
         clip_frames = round(25 * sum(end - start for start, end in spans))
@@ -103,8 +103,9 @@ def _extract_on_cpu(bench: Bench, video) -> None:
 
 
 def _extract_on_gpu(bench: Bench, video) -> None:
-    for seconds in (200, HOUR_S):
-        root = workspace(bench, f"gpu{seconds}", video, released_spans(bench, 1500, seconds))
+    tvl1(np.zeros((2, 32, 32), np.uint8), bench.device)  # Only the first run compiles.
+    for seconds in (150, HOUR_S):
+        root = workspace(bench, f"gpu{seconds}", video, released_spans(bench, seconds))
         ours = mlb(root, "extract", "--device", bench.device)
         frames = _frames_stored(root)
         report(

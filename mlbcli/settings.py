@@ -87,6 +87,19 @@ class Extraction:
     flow: bool = True
 
 
+@dataclass(frozen=True)
+class Access:
+    """`cookies` is a cookie file's text: yt-dlp would write back to the file itself."""
+
+    cookies: str | None = None
+    browser: str | None = None
+    retries: int = DEFAULT_RETRIES
+    use_proxy: bool = True
+
+    def __repr__(self) -> str:
+        return "Access(...)"
+
+
 def usable_cores() -> int:
     """Slurm and taskset allow fewer cores than the machine has."""
     return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1

@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 from torch import Tensor
 from torch.nn import functional
 
-from mlbcli.settings import Crop
+from mlbcli.settings import Crop, Stream
 
 Pixels = NDArray[np.uint8]
 # Gives each wanted sample in order: height x width x RGB, or 2 x height x width flow levels.
@@ -40,14 +40,23 @@ def fastest_dtype(device: torch.device) -> torch.dtype:
     return torch.bfloat16 if torch.cpu._is_avx512_bf16_supported() else torch.float32
 
 
-def cropped(planes: Pixels, crop: Crop, share: float) -> Pixels:
-    """Of channels x height x width. A centre square spans `share` of the short side."""
+def cropped(pixels: Pixels, stream: Stream, crop: Crop, share: float) -> Pixels:
+    """A centre square spans `share` of the short side."""
     if crop is Crop.WHOLE:
-        return planes
-    _, height, width = planes.shape
+        return pixels
+    height, width = pixels.shape[:2] if stream is Stream.RGB else pixels.shape[1:]
     side = round(min(height, width) * share)
-    top, left = (height - side) // 2, (width - side) // 2
-    return planes[:, top : top + side, left : left + side]
+    rows, columns = (slice((full - side) // 2, (full + side) // 2) for full in (height, width))
+    return pixels[rows, columns] if stream is Stream.RGB else pixels[:, rows, columns]
+
+
+def upload(samples: list[Pixels], stream: Stream, device: torch.device) -> Tensor:
+    """Samples x channels x height x width, as float32 from 0 to 255."""
+    is_gpu = device.type == "cuda"
+    staged = torch.empty(len(samples), *samples[0].shape, dtype=torch.uint8, pin_memory=is_gpu)
+    np.stack(samples, out=staged.numpy())
+    images = staged.to(device, non_blocking=is_gpu).float()
+    return images.permute(0, 3, 1, 2) if stream is Stream.RGB else images
 
 
 def resize(images: Tensor, size: tuple[int, int], mode: str) -> Tensor:

@@ -4,11 +4,10 @@ from collections.abc import Iterator
 from itertools import islice
 from pathlib import Path
 
-import numpy as np
 import torch
 from torch import Tensor
 
-from mlbcli.backbones.base import Pixels, Reader, Steps, cropped, fastest_dtype, resize
+from mlbcli.backbones.base import Pixels, Reader, Steps, cropped, fastest_dtype, resize, upload
 from mlbcli.backbones.i3d_network import WIDTH, I3DNetwork, Unit
 from mlbcli.backbones.weights import load_state, read_state
 from mlbcli.flow_levels import LIMIT_PX, to_pixels
@@ -68,15 +67,14 @@ class I3DBackbone:
 
     def prepare(self, frames: list[Pixels]) -> Tensor:
         """1 x channels x frames x height x width, in [-1, 1]."""
-        if self.stream is Stream.RGB:
-            frames = [frame.transpose(2, 0, 1) for frame in frames]
-        height, width = frames[0].shape[1:]
-        crops = np.stack([cropped(frame, self.crop, CROP_SIDE / SHORT_SIDE) for frame in frames])
-        images = torch.from_numpy(crops).to(self.device).float()
+        crops = [cropped(frame, self.stream, self.crop, CROP_SIDE / SHORT_SIDE) for frame in frames]
+        images = upload(crops, self.stream, self.device)
         if self.stream is Stream.RGB:
             images = images / 127.5 - 1
         else:  # The weights expect pixels of a 256p frame.
-            images = (to_pixels(images) * (SHORT_SIDE / min(height, width) / LIMIT_PX)).clip(-1, 1)
+            images = (to_pixels(images) * (SHORT_SIDE / min(frames[0].shape[1:]) / LIMIT_PX)).clip(
+                -1, 1
+            )
         scale = CROP_SIDE / min(images.shape[2:])
         images = resize(
             images, (round(images.shape[2] * scale), round(images.shape[3] * scale)), "bilinear"

@@ -1,7 +1,8 @@
 """Image networks from timm, run on every third frame or on the flow around it."""
 
 from collections import deque
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from functools import partial
 from itertools import islice
 from pathlib import Path
 
@@ -12,7 +13,7 @@ from timm.layers import BatchNormAct2d
 from torch import Tensor, nn
 from torch.nn.utils import fuse_conv_bn_eval
 
-from mlbcli.backbones.base import Pixels, Reader, Steps, cropped, fastest_dtype, resize
+from mlbcli.backbones.base import Pixels, Reader, Steps, cropped, fastest_dtype, resize, upload
 from mlbcli.backbones.weights import load_state, read_state
 from mlbcli.errors import MlbError
 from mlbcli.flow_levels import LIMIT_PX, to_pixels
@@ -66,6 +67,22 @@ def _fold_batch_norms(network: nn.Module) -> None:
             block.conv, block.bn = fuse_conv_bn_eval(block.conv, block.bn), block.bn.act
 
 
+def _set_precision(network: nn.Module, dtype: torch.dtype) -> None:
+    """Convert the weights once, where autocast would do so for each batch."""
+    layers = [layer for layer in network.modules() if isinstance(layer, nn.Conv2d | nn.Linear)]
+    # bfloat16 cannot hold fine differences between pixels, so the first layers keep float32.
+    exact = 2 if dtype == torch.bfloat16 else 0
+    for layer in layers[:exact]:
+        layer.forward = partial(_in_float32, layer.forward)  # type: ignore[method-assign]
+    for layer in layers[exact:]:
+        layer.to(dtype)
+
+
+def _in_float32(forward: Callable[[Tensor], Tensor], values: Tensor) -> Tensor:
+    with torch.autocast("cpu", enabled=False):
+        return forward(values.float())
+
+
 class PerFrameBackbone:
     def __init__(
         self, network: nn.Module, stream: Stream, crop: Crop, device: torch.device
@@ -83,13 +100,11 @@ class PerFrameBackbone:
         self.min_samples = 1 if stream is Stream.RGB else 2
         self.inflation = flow_inflation().to(device)
         _fold_batch_norms(network)
-        for layer in network.modules():  # Once, where autocast would convert them for each batch.
-            if isinstance(layer, nn.Conv2d | nn.Linear):
-                layer.to(self.dtype)
+        _set_precision(network, self.dtype)
         self.network = network.to(device).to(memory_format=torch.channels_last)
         self.batch_size = CPU_BATCH if device.type == "cpu" else GPU_BATCH
-        channels = 3 if stream is Stream.RGB else 2 * STACK
-        self.width = self._forward(np.zeros((1, channels, 32, 32), np.uint8)).shape[1]
+        blank = np.zeros((2, 2, 3) if stream is Stream.RGB else (2, 2, 2), np.uint8)
+        self.width = self._forward([[blank] * len(_window(0, range(2), stream))]).shape[1]
 
     def encode(self, clips: list[range], read: Reader) -> list[Steps]:
         windows = [[_window(s, clip, self.stream) for s in step_samples(clip)] for clip in clips]
@@ -98,7 +113,7 @@ class PerFrameBackbone:
         )
         inputs = self._inputs(distinct, read)
         batches = iter(lambda: list(islice(inputs, self.batch_size)), [])
-        features = torch.cat([self._forward(np.stack(batch)) for batch in batches]).cpu().numpy()
+        features = torch.cat([self._forward(batch) for batch in batches]).cpu().numpy()
         row = {window: number for number, window in enumerate(distinct)}
         return [
             Steps(
@@ -107,19 +122,19 @@ class PerFrameBackbone:
             for clip, of_clip in zip(clips, windows, strict=True)
         ]
 
-    def _inputs(self, windows: list[Window], read: Reader) -> Iterator[Pixels]:
-        """Channels-first crops, for windows in the order of their last samples."""
+    def _inputs(self, windows: list[Window], read: Reader) -> Iterator[list[Pixels]]:
+        """Each window's crops, for windows in the order of their last samples."""
         waiting, recent = deque(windows), dict[int, Pixels]()
         for sample, pixels in read(sample for window in windows for sample in window):
-            planes = pixels.transpose(2, 0, 1) if self.stream is Stream.RGB else pixels
             recent = {kept: value for kept, value in recent.items() if kept > sample - STACK}
-            recent[sample] = cropped(planes, self.crop, self.view["crop_pct"])
+            recent[sample] = cropped(pixels, self.stream, self.crop, self.view["crop_pct"])
             while waiting and waiting[0][-1] == sample:
-                yield np.concatenate([recent[member] for member in waiting.popleft()])
+                yield [recent[member] for member in waiting.popleft()]
 
     @torch.inference_mode()
-    def _forward(self, batch: Pixels) -> Tensor:
-        images = torch.from_numpy(batch).to(self.device).float()
+    def _forward(self, batch: list[list[Pixels]]) -> Tensor:
+        images = upload([crop for window in batch for crop in window], self.stream, self.device)
+        images = images.unflatten(0, (len(batch), -1)).flatten(1, 2)
         if self.stream is Stream.RGB:
             images /= 255
         else:  # Mixing the channels first equals inflating the first layer, and resizes fewer.

@@ -10,10 +10,9 @@ from typer import Option
 
 from mlbcli import settings
 from mlbcli.errors import MlbError
-from mlbcli.settings import Job, Kind, Selection, SplitRule
+from mlbcli.settings import Access, Job, Kind, Selection, SplitRule
 
 if TYPE_CHECKING:
-    from mlbcli.media.fetch import Access
     from mlbcli.store.layout import Store
 
 
@@ -106,9 +105,7 @@ def make_job(
 
 def make_access(
     cookies: Path | None, browser: str | None, retries: int = settings.DEFAULT_RETRIES
-) -> "Access":
-    from mlbcli.media.fetch import Access
-
+) -> Access:
     if cookies and not cookies.is_file():
         raise MlbError(f"There is no cookie file {cookies}.")
     text = cookies.read_text(encoding="utf-8-sig", errors="replace") if cookies else None

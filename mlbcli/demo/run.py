@@ -12,11 +12,10 @@ from mlbcli.demo.drawing import Drawing
 from mlbcli.demo.script import Game, write_annotations, write_game
 from mlbcli.devices import resolve_device
 from mlbcli.errors import MlbError, StopStage
-from mlbcli.media.fetch import Access
 from mlbcli.reporting import Outcome, Reporter
 from mlbcli.running import workers
 from mlbcli.running.runner import run_units
-from mlbcli.settings import DEFAULT_FPS, Extraction, Job, Kind, Selection, usable_cores
+from mlbcli.settings import DEFAULT_FPS, Access, Extraction, Job, Kind, Selection, usable_cores
 from mlbcli.stages import features
 from mlbcli.stages.cut import cut
 from mlbcli.stages.download import download

@@ -2,7 +2,6 @@
 
 import math
 from collections.abc import Sequence
-from contextlib import nullcontext
 from typing import Any
 
 import cv2
@@ -64,13 +63,12 @@ class CpuKernels:
     def __init__(self) -> None:
         self.levels: dict[Size, CpuLevel] = {}
 
-    def activate(self) -> nullcontext[None]:
-        return nullcontext()
-
     def batch_pairs(self, height: int, width: int) -> int:
         return 1
 
     def upload(self, gray: NDArray[np.uint8]) -> Floats:
+        if gray.shape[1:] != max(self.levels, default=None):
+            self.levels.clear()
         return np.ascontiguousarray(gray, np.float32)
 
     def resize(self, planes: Floats, size: Size, scale: float | None = None) -> Floats:

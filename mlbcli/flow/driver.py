@@ -2,7 +2,6 @@
 
 import math
 from collections.abc import Sequence
-from contextlib import AbstractContextManager
 from typing import Any, Protocol
 
 import numba
@@ -36,9 +35,6 @@ class Level(Protocol):
 
 
 class Kernels(Protocol):
-    def activate(self) -> AbstractContextManager[object]:
-        """Make this the calling thread's device."""
-
     def batch_pairs(self, height: int, width: int) -> int: ...
 
     def upload(self, gray: NDArray[np.uint8]) -> Planes: ...

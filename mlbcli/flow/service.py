@@ -6,6 +6,7 @@ the interpreter lock from it at every launch. Arrays travel as files, which stay
 
 import tempfile
 from collections.abc import Callable, Iterator
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from dataclasses import dataclass
 from multiprocessing import get_context
@@ -20,14 +21,23 @@ from mlbcli.errors import StopStage
 
 
 class _Solver:
-    def solve(self, gray: Path, levels: Path, device: str) -> None:
+    def __init__(self, device: str) -> None:
+        self.device = device
+        # Load torch and the kernels while the workers decode their first frames.
+        self.warm_up = ThreadPoolExecutor(1).submit(self._levels, np.zeros((2, 16, 16), np.uint8))
+
+    def _levels(self, gray: NDArray[np.uint8]) -> NDArray[np.uint8]:
         from mlbcli.flow.tvl1 import tvl1_levels
 
-        np.save(levels, tvl1_levels(np.load(gray, mmap_mode="c"), device, threads=1))
+        return tvl1_levels(gray, self.device, threads=1)
+
+    def solve(self, gray: Path, levels: Path) -> None:
+        self.warm_up.result()
+        np.save(levels, self._levels(np.load(gray, mmap_mode="c")))
 
 
 class _Manager(BaseManager):
-    Solver: Callable[[], Any]
+    Solver: Callable[[str], Any]
 
 
 _Manager.register("Solver", _Solver)
@@ -46,7 +56,7 @@ class FlowClient:
             request, reply = Path(folder, "gray.npy"), Path(folder, "levels.npy")
             np.save(request, gray)
             try:
-                self.proxy.solve(request, reply, self.device)
+                self.proxy.solve(request, reply)
             except (EOFError, ConnectionError, RuntimeError) as error:
                 raise StopStage(f"Flow failed on {self.device}: {error!r}") from error
             levels: NDArray[np.uint8] = np.load(reply, mmap_mode="r")
@@ -58,4 +68,4 @@ def flow_service(device: str, scratch: Path, on_start: Callable[[], None]) -> It
     manager = _Manager(ctx=get_context("spawn"))
     manager.start(on_start)
     with manager:
-        yield FlowClient(manager.Solver(), device, scratch)
+        yield FlowClient(manager.Solver(device), device, scratch)

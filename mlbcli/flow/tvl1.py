@@ -1,11 +1,12 @@
 """TV-L1 on a sequence of frames: checks, batches and threads."""
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
 from functools import cache
-from queue import SimpleQueue
-from typing import Any
+from threading import Lock
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -15,8 +16,14 @@ from mlbcli.errors import MlbError
 from mlbcli.flow.driver import Kernels, Planes, solve
 from mlbcli.flow_levels import to_levels
 
+if TYPE_CHECKING:
+    from mlbcli.flow.gpu import GpuKernels
+
 # The CPU kernels number pixels in float32, which is exact up to 2**24.
 MAX_SIDE = 4000
+
+_idle_cpu_kernels: list[Kernels] = []
+_gpu_turns: dict[str, Lock] = {}
 
 
 def tvl1(gray: NDArray[np.uint8], device: str = "cpu", threads: int = 1) -> NDArray[np.float32]:
@@ -56,38 +63,39 @@ def _solve_all(
     flow: NDArray[Any] = np.empty((pairs, height, width, 2), dtype)
     if not pairs:
         return flow
-    idle = _cpu_kernels(threads) if device == "cpu" else _gpu_kernels(device)
-    idle.put(kernels := idle.get())
-    batch = math.ceil(pairs / math.ceil(pairs / kernels.batch_pairs(height, width)))
+    with _borrowed(device) as kernels:
+        batch = math.ceil(pairs / math.ceil(pairs / kernels.batch_pairs(height, width)))
 
     def solve_batch(first: int) -> None:
-        kernels = idle.get()
-        try:
-            with kernels.activate():
-                solved = solve(kernels, gray[first : first + batch + 1])
-                kernels.download([convert(part) for part in solved], flow[first : first + batch])
-        finally:
-            idle.put(kernels)
+        with _borrowed(device) as kernels:
+            solved = solve(kernels, gray[first : first + batch + 1])
+            kernels.download([convert(part) for part in solved], flow[first : first + batch])
 
     with ThreadPoolExecutor(threads) as pool:
-        list(pool.map(solve_batch, range(0, pairs, batch)))
+        list((pool.map if threads > 1 else map)(solve_batch, range(0, pairs, batch)))
     return flow
 
 
-def _cpu_kernels(threads: int) -> SimpleQueue[Kernels]:
-    from mlbcli.flow.cpu import CpuKernels
+@contextmanager
+def _borrowed(device: str) -> Iterator[Kernels]:
+    """Kernels are kept between calls: fresh memory would add a third to a lone pair's time."""
+    if device == "cpu":
+        from mlbcli.flow.cpu import CpuKernels
 
-    idle: SimpleQueue[Kernels] = SimpleQueue()
-    for _ in range(threads):
-        idle.put(CpuKernels())
-    return idle
+        try:
+            kernels = _idle_cpu_kernels.pop()
+        except IndexError:
+            kernels = CpuKernels()
+        yield kernels
+        _idle_cpu_kernels.append(kernels)
+    else:
+        # Callers take turns on a GPU, which bounds its memory.
+        with _gpu_turns.setdefault(device, Lock()), _gpu_kernels(device).activate():
+            yield _gpu_kernels(device)
 
 
 @cache
-def _gpu_kernels(device: str) -> SimpleQueue[Kernels]:
-    """Callers take turns on a GPU, which bounds its memory."""
+def _gpu_kernels(device: str) -> "GpuKernels":
     from mlbcli.flow.gpu import GpuKernels
 
-    idle: SimpleQueue[Kernels] = SimpleQueue()
-    idle.put(GpuKernels(device))
-    return idle
+    return GpuKernels(device)

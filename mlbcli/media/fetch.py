@@ -19,7 +19,7 @@ from yt_dlp.utils import YoutubeDLError, remove_terminal_sequences
 from mlbcli.errors import MlbError, StopStage
 from mlbcli.media.frame_index import Scan
 from mlbcli.media.verify import verify
-from mlbcli.settings import DEFAULT_RETRIES, fingerprint
+from mlbcli.settings import Access, fingerprint
 
 # The dataset's own H.264 720p60; else the best up to 720p; else whatever a plain link gives.
 FORMAT = "/".join(
@@ -39,19 +39,6 @@ _FINAL_ERRORS = (
     r"|unsupported url|format is not"
 )
 _OTHER_WAYS = "Use --cookies FILE or --cookies-from-browser NAME, or adopt a copy with --from DIR."
-
-
-@dataclass(frozen=True)
-class Access:
-    """`cookies` is a cookie file's text: yt-dlp would write back to the file itself."""
-
-    cookies: str | None = None
-    browser: str | None = None
-    retries: int = DEFAULT_RETRIES
-    use_proxy: bool = True
-
-    def __repr__(self) -> str:
-        return "Access(...)"
 
 
 @dataclass(frozen=True)

@@ -7,11 +7,10 @@ from functools import partial
 from mlbcli.backbones.catalogue import check_name
 from mlbcli.devices import resolve_device
 from mlbcli.errors import MlbError, StopStage
-from mlbcli.media.fetch import Access
 from mlbcli.paper.plan import Plan, Request
 from mlbcli.records import Clip
 from mlbcli.reporting import Outcome, Reporter
-from mlbcli.settings import Extraction, Job, Kind, Selection, Stream
+from mlbcli.settings import Access, Extraction, Job, Kind, Selection, Stream
 from mlbcli.stages import features
 from mlbcli.stages.download import download
 from mlbcli.stages.extract import stage as extract

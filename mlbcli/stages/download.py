@@ -8,7 +8,6 @@ from pathlib import Path
 from mlbcli.dataset.overlap import by_video
 from mlbcli.dataset.video_ids import is_named_for, is_url, source_of
 from mlbcli.errors import MlbError
-from mlbcli.media.fetch import Access, check_access, fetch
 from mlbcli.media.frame_index import Scan
 from mlbcli.media.verify import verify
 from mlbcli.records import DONE, FAILED, Clip, Video
@@ -16,7 +15,7 @@ from mlbcli.reporting import Outcome, Reporter, byte_size, counted
 from mlbcli.running import workers
 from mlbcli.running.runner import run_units
 from mlbcli.running.selection import Source, select_clips
-from mlbcli.settings import Job
+from mlbcli.settings import Access, Job
 from mlbcli.store.files import Writer, content_fingerprint, file_name
 from mlbcli.store.layout import Store
 
@@ -33,7 +32,10 @@ def download(
     outcome = Outcome("download", "video")
     clips = by_video(select_clips(store.indexed_clips().values(), job.selection))
     offered = sorted(folder.absolute().iterdir()) if folder else None
-    check_access(access)
+    if access.cookies is not None or access.browser:
+        from mlbcli.media.fetch import check_access
+
+        check_access(access)
 
     with store.writing(store.videos) as writer:
         videos = store.videos.read()
@@ -167,6 +169,8 @@ class _Unit:
         return [replace(self.video, status=FAILED, error=error)]
 
     def _fetch(self, url: str) -> Video:
+        from mlbcli.media.fetch import fetch  # yt-dlp is slow to import.
+
         staging = self.store.root / "data" / "videos" / ".partial" / file_name(self.video.video_id)
         if self.force:
             shutil.rmtree(staging, ignore_errors=True)

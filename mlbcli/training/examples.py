@@ -27,10 +27,12 @@ class Batch:
     features: Tensor
     mask: Tensor
     targets: Tensor
+    # The places of the valid steps. Indexing by the mask would make the CPU wait for a GPU.
+    valid: Tensor
 
     def rows(self, values: Tensor) -> Tensor:
         """Logits or targets as rows x classes, without padding."""
-        return values[self.mask] if values.ndim == 3 else values
+        return values.flatten(0, 1).index_select(0, self.valid) if values.ndim == 3 else values
 
 
 class Loader:
@@ -58,6 +60,11 @@ class Loader:
             lengths = torch.tensor([len(clip) for clip in clips])
             mask = torch.arange(int(lengths.max())) < lengths[:, None]
             targets = pad_sequence([torch.from_numpy(e.target) for e in chosen], batch_first=True)
-            yield Batch(
-                pad_sequence(clips, batch_first=True), mask.to(self.device), targets.to(self.device)
-            )
+            small = mask, targets, mask.flatten().nonzero()[:, 0]
+            uploaded = (tensor.to(self.device, non_blocking=True) for tensor in small)
+            yield Batch(_pad(clips), *uploaded)
+
+
+def _pad(clips: list[Tensor]) -> Tensor:
+    is_even = len({len(clip) for clip in clips}) == 1
+    return torch.stack(clips) if is_even else pad_sequence(clips, batch_first=True)

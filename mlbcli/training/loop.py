@@ -3,6 +3,7 @@
 import math
 import os
 import time
+from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 
@@ -47,10 +48,11 @@ class Trainer:
         self.loader = Loader(torch.device(device))
         with _repeatable():
             torch.manual_seed(recipe.seed)
-            self.model = Model(task, head, width, classes, recipe.dropout).to(device)
-        self.optimiser = torch.optim.Adam(
-            [{"params": [p]} for p in self.model.parameters()], fused=True
-        )
+            self.model = Model(task, head, width, classes, recipe.dropout(width)).to(device)
+        by_rate = defaultdict(list)
+        for parameter in self.model.parameters():
+            by_rate[recipe.learning_rate(parameter, 0)].append(parameter)
+        self.optimiser = torch.optim.Adam([{"params": p} for p in by_rate.values()], fused=True)
         self.progress = Progress()
 
     def resume(self, checkpoint: bytes) -> None:

@@ -18,9 +18,9 @@ class Recipe:
     epochs: int
     seed: int
 
-    @property
-    def dropout(self) -> float:
-        return 0 if self.name is RecipeName.PAPER else 0.5
+    def dropout(self, width: int) -> float:
+        """Narrow features have no spare copies of what they say, so less of them is dropped."""
+        return 0 if self.name is RecipeName.PAPER else min(0.5, width / 1024)
 
     def batch_size(self, clips: int, per_step: bool) -> int:
         """A small dataset gets small batches, so that an epoch still takes several steps."""

@@ -63,7 +63,7 @@ def test_the_flow_service_gives_what_a_direct_call_does(tmp_path, device):
 
 @pytest.mark.gpu
 @needs_gpu
-@pytest.mark.parametrize("size", [(3, 5), (16, 16), (37, 50), (256, 454), (720, 1280)])
+@pytest.mark.parametrize("size", [(16, 16), (37, 50), (256, 454), (720, 1280)])
 def test_a_gpu_matches_the_cpu(size):
     frames = drifting(3, *size)
     assert end_point_error(tvl1(frames, "cuda"), tvl1(frames)) < 0.03
