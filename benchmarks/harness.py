@@ -1,6 +1,5 @@
 """Timing, inputs and output that all benchmarks share."""
 
-import os
 import statistics
 import subprocess
 import sys
@@ -53,19 +52,23 @@ def timed(work: Callable[[], object], repeats: int = 1) -> float:
     return statistics.median(times)
 
 
+# A child's peak memory starts from its parent's, so a small process stands between.
+_MEASURE = """
+import os, subprocess, sys, time
+start = time.perf_counter()
+_, status, usage = os.wait4(subprocess.Popen(sys.argv[1:], stdout=subprocess.DEVNULL).pid, 0)
+print(time.perf_counter() - start, usage.ru_utime + usage.ru_stime, usage.ru_maxrss / 1000)
+sys.exit(bool(status))
+"""
+
+
 def command(*arguments: object) -> Cost:
     """CPU time covers child processes; the peak is that of the largest process."""
-    start = time.perf_counter()
-    process = subprocess.Popen(
-        list(map(str, arguments)), stdout=subprocess.DEVNULL, stderr=subprocess.PIPE
-    )
-    said = process.stderr.read()
-    _, status, usage = os.wait4(process.pid, 0)
-    if status:
-        raise RuntimeError(said.decode())
-    return Cost(
-        time.perf_counter() - start, usage.ru_utime + usage.ru_stime, usage.ru_maxrss / 1000
-    )
+    measure = [sys.executable, "-S", "-c", _MEASURE]
+    done = subprocess.run([*measure, *map(str, arguments)], capture_output=True, text=True)
+    if done.returncode:
+        raise RuntimeError(done.stderr)
+    return Cost(*map(float, done.stdout.split()))
 
 
 def mlb(root: Path, *arguments: object) -> Cost:
