@@ -3,14 +3,16 @@
 import ctypes
 import re
 import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
 from importlib.util import find_spec
 
-from mlbcli.errors import MlbError
+from mlbcli.errors import MlbError, StopStage
 
 
 def resolve_device(requested: str) -> str:
     """Give "cpu" or "cuda:N". "auto" takes a GPU if there is one; nothing else falls back."""
-    if not re.fullmatch(r"auto|cpu|cuda(:\d+)?", requested):
+    if not re.fullmatch(r"auto|cpu|cuda(:\d+)?", requested := str(requested)):
         raise MlbError(f'Unknown device "{requested}". Use auto, cpu, cuda or cuda:N.')
     if requested == "cpu":
         return "cpu"
@@ -49,3 +51,22 @@ def resolve_devices(requested: str) -> list[str]:
     if device == "cpu" or ":" in requested:
         return [device]
     return [f"cuda:{index}" for index in range(gpu_count())]
+
+
+def gpu_memory(device: str) -> int:
+    import torch
+
+    return int(torch.cuda.get_device_properties(device).total_memory)
+
+
+@contextmanager
+def explaining_gpu_memory() -> Iterator[None]:
+    import torch
+
+    try:
+        yield
+    except torch.OutOfMemoryError as error:
+        raise StopStage(
+            "The GPU ran out of memory. Close other programs on it, or use fewer --workers or "
+            "--device cpu. Finished work is kept."
+        ) from error

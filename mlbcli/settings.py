@@ -100,6 +100,11 @@ class Access:
         return "Access(...)"
 
 
+def rounded_rate(fps: float) -> float:
+    """As names and messages print it, so that 30000/1001 and 29.97 are one rate."""
+    return float(f"{float(fps):g}")
+
+
 def usable_cores() -> int:
     """Slurm and taskset allow fewer cores than the machine has."""
     return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1

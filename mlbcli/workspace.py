@@ -12,8 +12,8 @@ from numpy.typing import NDArray
 from mlbcli.errors import MlbError
 from mlbcli.flow_levels import to_pixels
 from mlbcli.media.frame_index import FrameIndex
-from mlbcli.records import DONE, Clip, Frames
-from mlbcli.settings import DEFAULT_FPS, Stream
+from mlbcli.records import DONE, Clip, Frames, Video
+from mlbcli.settings import DEFAULT_FPS, Stream, rounded_rate
 from mlbcli.store.feature_files import read_features, read_times
 from mlbcli.store.files import is_intact
 from mlbcli.store.layout import Store
@@ -21,7 +21,7 @@ from mlbcli.store.manifest import Manifest, Row
 from mlbcli.timeline import SECOND
 from mlbcli.views.features import FeatureSets
 from mlbcli.views.frames import clip_chunks, read_samples, sample_range
-from mlbcli.views.origin import origin
+from mlbcli.views.origin import current_videos, origin
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -66,8 +66,10 @@ class Workspace:
     def frame_times(self, clip_id: str, fps: float = DEFAULT_FPS) -> NDArray[np.float64]:
         """The time of each frame, in seconds from the start of the video."""
         samples = sample_range(self._frames_row(clip_id, fps), Stream.RGB)
-        video = self._rows(self._store.videos)[self._clip(clip_id).video_id]
-        sampling = FrameIndex.load(self._store.frame_index_path(video)).timeline.sampling(fps)
+        video = self._videos()[self._clip(clip_id).video_id]
+        sampling = FrameIndex.load(self._store.frame_index_path(video)).timeline.sampling(
+            rounded_rate(fps)
+        )
         return sampling.times[samples.start : samples.stop] / SECOND
 
     def features(self, clip_id: str, name: str) -> NDArray[np.float32]:
@@ -90,6 +92,9 @@ class Workspace:
     def _rows(self, manifest: Manifest[Row]) -> dict[Any, Row]:
         return self._cached(manifest.path.name, manifest.read)
 
+    def _videos(self) -> dict[str, Video]:
+        return self._cached("videos", lambda: current_videos(self._store))
+
     def _table(self, manifest: Manifest[Any]) -> "pd.DataFrame":
         rows = [vars(row) for row in self._rows(manifest).values()]
         table: pd.DataFrame = pa.Table.from_pylist(rows, manifest.schema).to_pandas()
@@ -101,9 +106,9 @@ class Workspace:
         return clips[clip_id]
 
     def _frames_row(self, clip_id: str, fps: float) -> Frames:
-        clip = self._clip(clip_id)
+        clip, fps = self._clip(clip_id), rounded_rate(fps)
         row = self._rows(self._store.frames).get((clip_id, fps))
-        if row is None or row.origin != origin(clip, self._rows(self._store.videos)[clip.video_id]):
+        if row is None or row.origin != origin(clip, self._videos()[clip.video_id]):
             raise MlbError(
                 f'Clip "{clip_id}" has no current frames at {fps:g} fps. Run: mlb extract '
                 f"--fps {fps:g}"

@@ -1,10 +1,14 @@
-import pytest
+import re
+from pathlib import Path
 
+from tests.support.cli import Mlb
 from tests.support.planted import small_release
 
 
-def check_demo(mlb, printed):
-    assert printed.startswith("SYNTHETIC activity: sub-events on timm/resnet18.a1_in1k")
+def test_one_game_of_the_demo_and_the_manuals_examples_on_it(tmp_path, monkeypatch, capsys):
+    monkeypatch.setattr("mlbcli.demo.run.GAMES", 1)
+    mlb = Mlb(tmp_path / "mlb-demo")
+    assert mlb("demo").out.startswith("SYNTHETIC activity: sub-events on timm/resnet18.a1_in1k")
     for run in mlb("eval", "--json").json:
         assert run["synthetic"]
         assert run["metrics"]["map"] > 0.8 > 0.3 > run["baseline"]["map"]
@@ -12,15 +16,12 @@ def check_demo(mlb, printed):
     assert mlb.manifest("videos").format_id.notna().all()
     assert "Extracting" not in mlb("demo").err
 
-
-def test_one_game_of_the_demo_scores_well_above_chance(mlb, monkeypatch):
-    monkeypatch.setattr("mlbcli.demo.run.GAMES", 1)
-    check_demo(mlb, mlb("demo").out)
-
-
-@pytest.mark.slow
-def test_the_whole_demo(mlb):
-    check_demo(mlb, mlb.installed("demo").out)
+    manual = (Path(__file__).parents[1] / "docs" / "python.md").read_text()
+    monkeypatch.chdir(tmp_path)
+    for example in re.findall(r"```python\n(.*?)```", manual, re.DOTALL):
+        exec(example, {})
+    printed = "(125, 72, 128, 3) (124, 72, 128, 2) (42, 512)\n(2, 64, 64, 2)\n"
+    assert capsys.readouterr().out == printed
 
 
 def test_the_demo_keeps_out_of_a_real_workspace(mlb, tmp_path):

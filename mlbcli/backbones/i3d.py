@@ -15,7 +15,7 @@ from mlbcli.settings import Crop, Stream
 
 MIN_FRAMES = 9
 SHORT_SIDE, CROP_SIDE = 256, 224
-CPU_PIECE_FRAMES, GPU_PIECE_FRAMES = 64, 256
+CPU_PIECE_FRAMES, GPU_PIECE_FRAMES = 64, 512
 
 
 def load_network(stream: Stream, weights: Path) -> I3DNetwork:

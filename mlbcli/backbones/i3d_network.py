@@ -7,6 +7,8 @@ from torch import Tensor, nn
 from torch.nn import functional
 from torch.nn.utils import fuse_conv_bn_eval
 
+from mlbcli.backbones.fast_ops import convolve_relu, fold_space, sliding_maximum
+
 WIDTH = 1024
 
 Padding = tuple[int, int]
@@ -60,11 +62,17 @@ class Unit(Layer):
         self.conv3d, self.bn = fuse_conv_bn_eval(self.conv3d, self.bn), nn.Identity()  # type: ignore[arg-type]
 
     def forward(self, video: Tensor, time: Padding = (0, 0)) -> Tensor:
+        weight, bias, strides = self.conv3d.weight, self.conv3d.bias, [self.stride] * 3
         video, padding = _pad(video, time, self.span, self.stride)
-        convolved = functional.conv3d(
-            video, self.conv3d.weight, self.conv3d.bias, self.stride, padding
-        )
-        return functional.relu(self.bn(convolved), inplace=True)
+        if bias is None:  # The batch norm is not folded in.
+            return functional.relu(
+                self.bn(functional.conv3d(video, weight, None, strides, padding))
+            )
+        if video.is_cuda and self.stride == 2 and not any(padding):
+            height, width = video.shape[-2:]
+            video = fold_space(functional.pad(video, (0, width % 2, 0, height % 2)))
+            weight, strides = fold_space(functional.pad(weight, (0, 1, 0, 1))), [2, 1, 1]
+        return convolve_relu(video, weight, bias, strides, padding)
 
 
 class Pool(Layer):
@@ -73,18 +81,14 @@ class Pool(Layer):
         self.span, self.stride, self.side, self.side_stride = span, stride, side, side_stride
 
     def forward(self, video: Tensor, time: Padding) -> Tensor:
-        video = functional.pad(video, (0, 0, 0, 0, *time)) if any(time) else video
-        # Time first, as a maximum of shifted frames, and then 2-D pooling: both beat 3-D pooling.
-        count = (video.shape[2] - self.span) // self.stride + 1
-        frames = video[:, :, :: self.stride][:, :, :count]
-        for offset in range(1, self.span):
-            frames = torch.maximum(frames, video[:, :, offset :: self.stride][:, :, :count])
-        frames, padding = _pad(frames, (0, 0), self.side, self.side_stride)
-        # Inputs come from a ReLU, so ignoring the border equals padding it with zeros.
-        pooled = functional.max_pool2d(
-            frames.transpose(1, 2).flatten(0, 1), self.side, self.side_stride, padding[1:]
+        # Inputs come from a ReLU, so zeros at the border never win.
+        height, width = (same_padding(n, self.side, self.side_stride) for n in video.shape[-2:])
+        video = sliding_maximum(
+            functional.pad(video, (*width, *height, *time)), 2, self.span, self.stride
         )
-        return pooled.view(len(video), count, *pooled.shape[1:]).transpose(1, 2)
+        for axis in (3, 4):
+            video = sliding_maximum(video, axis, self.side, self.side_stride)
+        return video
 
 
 class Mixed(Layer):

@@ -2,6 +2,7 @@
 
 from collections import deque
 from collections.abc import Callable, Iterator
+from contextlib import nullcontext
 from functools import partial
 from itertools import islice
 from pathlib import Path
@@ -14,6 +15,7 @@ from torch import Tensor, nn
 from torch.nn.utils import fuse_conv_bn_eval
 
 from mlbcli.backbones.base import Pixels, Reader, Steps, cropped, fastest_dtype, resize, upload
+from mlbcli.backbones.fast_ops import ConvolutionRelu, FastPooling
 from mlbcli.backbones.weights import load_state, read_state
 from mlbcli.errors import MlbError
 from mlbcli.flow_levels import LIMIT_PX, to_pixels
@@ -61,10 +63,12 @@ def load_network(architecture: str, weights: Path) -> nn.Module:
     return network.eval().requires_grad_(False)
 
 
-def _fold_batch_norms(network: nn.Module) -> None:
-    for block in network.modules():
+def _fold_batch_norms(network: nn.Module, on_gpu: bool) -> None:
+    for block in list(network.modules()):
         if isinstance(block, timm.layers.ConvNormAct) and type(block.bn) is BatchNormAct2d:
             block.conv, block.bn = fuse_conv_bn_eval(block.conv, block.bn), block.bn.act
+            if on_gpu and type(block.bn) is nn.ReLU and ConvolutionRelu.can_hold(block.conv):
+                block.conv, block.bn = ConvolutionRelu(block.conv), nn.Identity()
 
 
 def _set_precision(network: nn.Module, dtype: torch.dtype) -> None:
@@ -99,7 +103,7 @@ class PerFrameBackbone:
         )
         self.min_samples = 1 if stream is Stream.RGB else 2
         self.inflation = flow_inflation().to(device)
-        _fold_batch_norms(network)
+        _fold_batch_norms(network, device.type == "cuda")
         _set_precision(network, self.dtype)
         self.network = network.to(device).to(memory_format=torch.channels_last)
         self.batch_size = CPU_BATCH if device.type == "cpu" else GPU_BATCH
@@ -142,6 +146,9 @@ class PerFrameBackbone:
             images = 0.5 + images / (2 * LIMIT_PX)
         images = images.contiguous(memory_format=torch.channels_last)
         images = resize(images, self.view["input_size"][1:], self.view["interpolation"])
-        with torch.autocast(self.device.type, self.dtype, enabled=self.dtype != torch.float32):
+        with (
+            torch.autocast(self.device.type, self.dtype, enabled=self.dtype != torch.float32),
+            FastPooling() if images.is_cuda else nullcontext(),
+        ):
             features: Tensor = self.network((images - self.mean) / self.deviation)
         return features.half()

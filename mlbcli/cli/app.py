@@ -11,6 +11,8 @@ from mlbcli import __version__
 from mlbcli.cli import data, models, overview
 from mlbcli.errors import MlbError, StopStage
 
+_INTERRUPTED = 130
+
 app = typer.Typer(
     name="mlb",
     no_args_is_help=True,
@@ -73,16 +75,22 @@ for name, command in _COMMANDS.items():
 def main() -> None:
     try:
         app()
+    except SystemExit as ending:
+        if ending.code == _INTERRUPTED:
+            _fail(
+                "Interrupted. Finished work is kept: run the command again to resume.", _INTERRUPTED
+            )
+        raise
     except StopStage as error:
-        _fail(str(error), 1)
+        _fail(f"Error: {error}", 1)
     except MlbError as error:
-        _fail(str(error), 2)
+        _fail(f"Error: {error}", 2)
     except OSError as error:
-        _fail(f"{error}. Mend that, then run the command again: finished work is kept.", 2)
+        _fail(f"Error: {error}. Mend that, then run the command again: finished work is kept.", 2)
 
 
 def _fail(message: str, exit_status: int) -> None:
     from mlbcli.cli.console import say
 
-    say(f"Error: {message}", style="red")
+    say(message, style="red")
     sys.exit(exit_status)

@@ -17,7 +17,7 @@ from rich.table import Table as RichTable
 from rich.text import Text
 
 from mlbcli.cli.options import Format
-from mlbcli.report.table import Table, to_csv, to_latex, to_markdown
+from mlbcli.report.table import Table, to_csv, to_latex, to_markdown, with_continuations
 from mlbcli.reporting import Advance, Outcome, Reporter, byte_size, counted, listed
 
 _SHOWN_ERRORS = 5
@@ -44,17 +44,18 @@ def print_json(value: object) -> None:
     sys.stdout.write(json.dumps(value, indent=2, allow_nan=False) + "\n")
 
 
+def print_csv(rows: list[list[object]]) -> None:
+    sys.stdout.write(to_csv(rows))
+
+
 def print_tables(tables: Iterable[Table], form: Format = Format.TABLE) -> None:
-    for table in tables:
-        if form is Format.TABLE:
+    if form is Format.LATEX:
+        sys.stdout.write("\n".join(map(to_latex, with_continuations(tables))))
+    elif form is Format.MARKDOWN:
+        sys.stdout.write("\n".join(map(to_markdown, tables)))
+    else:
+        for table in tables:
             _draw(table)
-        elif form is Format.CSV:
-            heading = [[table.title]] if table.title else []
-            sys.stdout.write(
-                to_csv([*heading, table.columns, *table.rows, *([n] for n in table.notes), []])
-            )
-        else:
-            sys.stdout.write((to_markdown if form is Format.MARKDOWN else to_latex)(table) + "\n")
 
 
 def _draw(table: Table) -> None:

@@ -1,7 +1,6 @@
 """The commands that train and score."""
 
 import shlex
-import sys
 from typing import TYPE_CHECKING, Annotated
 
 from typer import Argument, Context, Exit, Option
@@ -64,8 +63,12 @@ def train(
     request = stage.Request(
         task, head, features, split, recipe, epochs, seed, o.split_list(games), name, force, device
     )
-    runs = stage.train(o.open_store(context), request, ConsoleReporter())
-    say(f"Next: mlb eval {shlex.join(runs)}", "green")
+    trained = stage.train(o.open_store(context), request, ConsoleReporter())
+    for skipped, reason in trained.skipped.items():
+        say(f"No run on {skipped}: {reason}", "yellow")
+    say(f"Next: mlb eval {shlex.join(trained.names)}", "green")
+    if trained.skipped:
+        raise Exit(1)
 
 
 def evaluate(
@@ -86,19 +89,21 @@ def evaluate(
 
 
 def _print_results(store: "Store", runs: list[str], form: Format) -> None:
-    from mlbcli.cli.console import print_json, print_tables
+    from mlbcli.cli.console import print_csv, print_json, print_tables, say
     from mlbcli.report.result_data import run_objects, tidy_rows
     from mlbcli.report.result_tables import comparison_tables
-    from mlbcli.report.table import to_csv
     from mlbcli.stages.evaluate import evaluate as stage
 
-    comparisons = stage(store, runs)
+    comparisons, errors = stage(store, runs)
     if form is Format.JSON:
         print_json(run_objects(comparisons))
     elif form is Format.CSV:
-        sys.stdout.write(to_csv(tidy_rows(comparisons)))
+        print_csv(tidy_rows(comparisons))
     else:
         print_tables((table for each in comparisons for table in comparison_tables(each)), form)
+    if errors:
+        say("\n".join(errors), "yellow")
+        raise Exit(1)
 
 
 def reproduce(
@@ -136,11 +141,11 @@ def reproduce(
 
     Example: mlb reproduce --table 4 --games RHlEdXq2DuI --backbone dinov2
     """
-    from dataclasses import asdict
+    from dataclasses import asdict, astuple
 
-    from mlbcli.cli.console import ConsoleReporter, print_json, print_tables
-    from mlbcli.paper.plan import Plan, Request
-    from mlbcli.paper.reproduce import check_request, run_plan
+    from mlbcli.cli.console import ConsoleReporter, print_csv, print_json, print_tables
+    from mlbcli.paper.plan import Request, plan_table
+    from mlbcli.paper.reproduce import check_request, make_plan, run_plan
     from mlbcli.paper.tables import PaperTables
     from mlbcli.stages.index import index_if_needed
 
@@ -161,14 +166,22 @@ def reproduce(
     access = o.make_access(cookies, browser)
     check_request(request)
     index_if_needed(store, reporter)
+    plan = make_plan(store, request, reporter)
     if dry_run:
-        plan = Plan(store, request).table()
-        print_json(asdict(plan)) if form is Format.JSON else print_tables([plan], form)
+        steps = plan.steps()
+        if form is Format.JSON:
+            print_json(list(map(asdict, steps)))
+        elif form is Format.CSV:
+            print_csv([list(row) for row in (asdict(steps[0]), *map(astuple, steps))])
+        else:
+            print_tables([plan_table(steps)], form)
         return
-    progress = run_plan(store, request, reporter, access)
+    progress = run_plan(plan, reporter, access)
     paper = PaperTables(store, request, progress.runs)
     if form is Format.JSON:
         print_json([paper.as_object(number) for number in numbers])
+    elif form is Format.CSV:
+        print_csv(paper.as_rows(numbers))
     else:
         print_tables((table for number in numbers for table in paper.tables(number)), form)
     if not progress.complete:

@@ -84,7 +84,7 @@ def clean(
 ) -> None:
     """Delete a stage's files, to free disk space.
 
-    It never touches videos or runs.
+    It never touches videos, runs or imported features.
 
     Example: mlb clean extract --unused
     """

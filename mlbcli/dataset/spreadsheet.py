@@ -128,7 +128,7 @@ def _read_row(
             start_s=start_s,
             end_s=end_s,
             subset=subset_name(subset) if subset else None,
-            labels=_labels(row["labels"]) if "labels" in row else None,
+            labels=_labels(_filled(row["labels"]) or "") if "labels" in row else None,
             pitch_type=class_name(pitch_type) if pitch_type else None,
             speed_mph=numbers.number(re.sub(r"(?i)\s*mph$", "", speed), "speed") if speed else None,
             layout=CSV_LAYOUT,

@@ -7,8 +7,7 @@ from urllib.parse import parse_qs, unquote, urlsplit
 from mlbcli.errors import MlbError
 
 VIDEO_SUFFIXES = frozenset(
-    f".{suffix}"
-    for suffix in ("mp4", "mkv", "webm", "mov", "m4v", "ts", "mts", "avi", "flv", "mpg")
+    ".mp4 .m4v .mov .3gp .mkv .webm .ts .mts .m2ts .mpg .mpeg .avi .flv .wmv .mxf .ogv".split()  # noqa: SIM905
 )
 
 _YOUTUBE_ID = r"[A-Za-z0-9_-]{11}"

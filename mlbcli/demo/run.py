@@ -70,7 +70,7 @@ def run_demo(store: Store, job: Job, reporter: Reporter) -> list[str]:
         train.Request(features=set_name(BACKBONE, stream, DEFAULT_FPS), device=job.device)
         for stream in ("rgb", "flow")
     )
-    return [name for request in requests for name in train.train(store, request, reporter)]
+    return [name for request in requests for name in train.train(store, request, reporter).names]
 
 
 def _draw(games: list[Game], folder: Path, job: Job, reporter: Reporter) -> None:

@@ -9,6 +9,7 @@ import torch
 from numpy.typing import NDArray
 from torch import Tensor
 
+from mlbcli.devices import gpu_memory
 from mlbcli.flow import gpu_kernels as kernels
 from mlbcli.flow import median_network as network
 from mlbcli.flow import parameters as p
@@ -136,7 +137,7 @@ class GpuKernels:
 
     def batch_pairs(self, height: int, width: int) -> int:
         """A camera cut holds its batch up for a fixed time, so batches are as large as is safe."""
-        memory = torch.cuda.get_device_properties(self.device).total_memory
+        memory = gpu_memory(str(self.device))
         return max(1, min(MAX_BATCH_PAIRS, memory // 4 // (BYTES_PER_PIXEL * height * width)))
 
     def upload(self, gray: NDArray[np.uint8]) -> Tensor:

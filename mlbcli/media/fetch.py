@@ -35,7 +35,7 @@ FIRST_WAIT_S, LONGEST_WAIT_S = 1.0, 60.0
 _COMPARED_BYTES = 1 << 16
 _SPARE_DISK_BYTES = 200_000_000
 _FINAL_ERRORS = (
-    r"(?i)HTTP Error (401|404|410)|private video|been removed|video unavailable|sign in"
+    r"(?i)HTTP Error 401|private video|been removed|video unavailable|sign in"
     r"|unsupported url|format is not"
 )
 _OTHER_WAYS = "Use --cookies FILE or --cookies-from-browser NAME, or adopt a copy with --from DIR."
@@ -122,6 +122,8 @@ def _raise_if_final(message: str) -> None:
         raise StopStage("The disk is full. Free some space; the download will resume.")
     if re.search(r"(?i)not a bot|sign in to confirm you.re not", message):
         raise StopStage(f"YouTube wants proof that this is not a bot. {_OTHER_WAYS}")
+    if gone := re.search(r"HTTP Error (404|410)", message):
+        raise MlbError(f"The server has no such video ({gone[0]}). Check the link.")
     if re.search(_FINAL_ERRORS, message) and not _is_rate_limit(message):
         raise MlbError(f"The video cannot be had: {message}. {_OTHER_WAYS}")
 

@@ -58,11 +58,13 @@ def scan(path: Path) -> Scan:
     with open_video(path) as (file, stream):
         if max(stream.width, stream.height) > MAX_SOURCE_SIDE:
             raise MlbError(f"{path.name} is over the limit of {MAX_SOURCE_SIDE} pixels a side.")
+        # AVI numbers its frames in decoding order, which is not the order in which they are shown.
+        is_reordered_blindly = file.format.name == "avi" and stream.codec_context.has_b_frames
         stamps, keyframes, last_is_whole = array("q"), array("q"), True
         for packet in file.demux(stream):
             if not packet.size:
                 continue
-            if packet.pts is None:
+            if packet.pts is None or is_reordered_blindly:
                 raise MlbError(
                     f"{path.name} does not say when its frames are shown, so none can be found "
                     "exactly. Convert it: ffmpeg -i FILE -crf 16 NEW.mp4"
@@ -96,8 +98,8 @@ def _shortfall(
 ) -> str | None:
     stated_s = _stated_duration_s(file, stream)
     if stated_s - timeline.duration_s > max(0.25, 3 * timeline.frame_duration / SECOND):
-        return f"its frames end at {timeline.duration_s:.2f} s of a stated {stated_s:.2f} s"
-    return None if last_is_whole else f"it ends inside a frame, at {timeline.duration_s:.2f} s"
+        return f"it ends before its stated {stated_s:.2f} s"
+    return None if last_is_whole else "it ends inside a frame"
 
 
 def _stated_duration_s(file: InputContainer, stream: VideoStream) -> float:

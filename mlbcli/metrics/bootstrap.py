@@ -46,8 +46,13 @@ def ratio(numerator: Floats, denominator: Floats) -> Floats:
 
 
 def mean_of_defined(per_class: Floats) -> Floats:
-    """Over the first axis of classes x resamples."""
-    return ratio(np.nansum(per_class, axis=0), (~np.isnan(per_class)).sum(axis=0))
+    """Over the first axis of classes x resamples, for the classes that the real test part has.
+
+    Where a resample lacks a class, its real score stands in. Leaving it out would lift the mean
+    whenever a rare, badly scored class was not drawn.
+    """
+    filled = np.where(np.isnan(per_class), per_class[:, :1], per_class)
+    return ratio(np.nansum(filled, axis=0), (~np.isnan(filled)).sum(axis=0))
 
 
 def point(values: Floats) -> float | None:

@@ -91,7 +91,7 @@ def event_scores(
         precisions.append(
             [average_precision(confidences, row, proposal_games, positives) for row in hits]
         )
-    means = mean_of_defined(np.array(precisions))
+    means = map(mean_of_defined, np.array(precisions).swapaxes(0, 1))
     return {
         f"event_map_{iou}": mean for iou, mean in zip(events.IOU_THRESHOLDS, means, strict=True)
     }

@@ -4,6 +4,7 @@ from collections import defaultdict
 from dataclasses import dataclass, field
 
 from mlbcli.dataset.overlap import Coverage, by_video
+from mlbcli.errors import MlbError
 from mlbcli.paper.published import EXPERIMENTS, I3D, Experiment
 from mlbcli.records import DONE, Clip
 from mlbcli.report.table import Table
@@ -23,6 +24,8 @@ from mlbcli.views.task_inputs import TaskInputs
 
 # Half-precision bytes for each frame: 1024 values every 8 frames, or up to 2048 every 3.
 _I3D_BYTES, _OTHER_BYTES = 2 * 1024 / 8, 2 * 2048 / 3
+# A rough mean over the heads.
+_RUN_BYTES = 20_000_000
 
 
 @dataclass(frozen=True)
@@ -64,6 +67,14 @@ class Request:
         ]
 
 
+@dataclass(frozen=True)
+class Step:
+    step: str
+    missing: int
+    unit: str
+    bytes: int
+
+
 class Plan:
     """Worked out from the manifests as they are now."""
 
@@ -77,7 +88,16 @@ class Plan:
         # The kinds of clip that each backbone and rate must cover.
         self.kinds: dict[tuple[str, float], set[Kind]] = defaultdict(set)
         self.runs: dict[TrainRequest, None] = {}
-        for experiment in request.experiments.values():
+        # Why the annotations or the split cannot give a table.
+        self.impossible: dict[int, str] = {}
+        for number, experiment in request.experiments.items():
+            try:
+                TaskInputs(self.sets, task_named(experiment.task)).split(
+                    request.split, request.job.selection.games
+                )
+            except MlbError as error:
+                self.impossible[number] = str(error)
+                continue
             for backbone, head in request.rows(experiment):
                 self.kinds[backbone, experiment.fps].update(task_named(experiment.task).kinds)
                 self.runs |= dict.fromkeys(request.runs(experiment, backbone, head))
@@ -130,7 +150,7 @@ class Plan:
     def finished_runs(self) -> dict[TrainRequest, str]:
         """The names of the wanted runs that exist, for the features as they are now."""
         finished = [
-            (folder.card().settings, folder.name) for folder in finished_runs(self.store.root)
+            (folder.card.settings, folder.name) for folder in finished_runs(self.store.root)
         ]
         inputs = {
             task: TaskInputs(self.sets, task_named(task))
@@ -144,29 +164,29 @@ class Plan:
                     names[run] = name
         return names
 
-    def table(self) -> Table:
+    def steps(self) -> list[Step]:
         videos = self.videos_to_fetch()
         video_s = sum(max(clip.end_s for clip in clips) for clips in videos.values())
-        steps = [("download", counted(len(videos), "video"), video_s * ASSUMED_BYTES_PER_S)]
+        steps = [Step("download", len(videos), "video", round(video_s * ASSUMED_BYTES_PER_S))]
         for fps in self.rates:
             clips = self.clips_without_frames(fps)
             size = (
                 Coverage(clips).total_s * fps * BYTES_PER_SAMPLE * (self.size / DEFAULT_SIZE) ** 2
             )
-            steps.append((f"extract at {fps:g} fps", counted(len(clips), "clip"), size))
+            steps.append(Step(f"extract at {fps:g} fps", len(clips), "clip", round(size)))
         for backbone, fps in self.kinds:
             clips = self.clips_without_features(backbone, fps)
             frames = sum(clip.end_s - clip.start_s for clip in clips) * fps
             size = frames * len(Stream) * (_I3D_BYTES if backbone == I3D else _OTHER_BYTES)
-            steps.append((f"features {backbone} at {fps:g} fps", counted(len(clips), "clip"), size))
-        rows = [[step, work, byte_size(size)] for step, work, size in steps]
-        rows.append(
-            [
-                "train",
-                f"{len(self.runs) - len(self.finished_runs())} of {counted(len(self.runs), 'run')}",
-                "",
-            ]
-        )
-        rows.append(["Total", "", byte_size(sum(size for _, _, size in steps))])
-        note = "Disk figures are estimates: videos at 4 Mbit/s, and frames at their upper bound."
-        return Table("Plan", ["Step", "Missing", "Disk"], rows, [note])
+            steps.append(
+                Step(f"features {backbone} at {fps:g} fps", len(clips), "clip", round(size))
+            )
+        runs = len(self.runs) - len(self.finished_runs())
+        return [*steps, Step("train", runs, "run", runs * _RUN_BYTES)]
+
+
+def plan_table(steps: list[Step]) -> Table:
+    rows = [[step.step, counted(step.missing, step.unit), byte_size(step.bytes)] for step in steps]
+    rows.append(["Total", "", byte_size(sum(step.bytes for step in steps))])
+    note = "Disk figures are estimates: videos at 4 Mbit/s, and frames at their upper bound."
+    return Table("Plan", ["Step", "Missing", "Disk"], rows, [note])

@@ -31,8 +31,19 @@ def check_request(request: Request) -> None:
     resolve_device(request.job.device)
 
 
-def run_plan(store: Store, request: Request, reporter: Reporter, access: Access) -> Progress:
-    progress, said = Progress(), set()
+def make_plan(store: Store, request: Request, reporter: Reporter) -> Plan:
+    """Refuses before any work if none of the wanted results can be made."""
+    plan = Plan(store, request)
+    if plan.impossible and not plan.runs:
+        raise MlbError("\n".join(dict.fromkeys(plan.impossible.values())))
+    for number, reason in plan.impossible.items():
+        reporter.note(f"Table {number} cannot be made. {reason}")
+    return plan
+
+
+def run_plan(plan: Plan, reporter: Reporter, access: Access) -> Progress:
+    store, request = plan.store, plan.request
+    progress, said = Progress(complete=not plan.impossible), set()
 
     def attempt(step: Callable[[], Outcome | list[Outcome] | None]) -> None:
         try:
@@ -52,7 +63,6 @@ def run_plan(store: Store, request: Request, reporter: Reporter, access: Access)
         games, kinds = {clip.video_id for clip in clips}, {Kind(clip.kind) for clip in clips}
         return replace(request.job, selection=Selection(tuple(sorted(games)), tuple(sorted(kinds))))
 
-    plan = Plan(store, request)
     if videos := plan.videos_to_fetch():
         job = replace(request.job, selection=Selection(tuple(videos)), workers=None)
         attempt(partial(download, store, job, reporter, access))
@@ -74,7 +84,7 @@ def run_plan(store: Store, request: Request, reporter: Reporter, access: Access)
             attempt(partial(features.features, store, job_for(clips), reporter, wanted))
 
     def train_one(run: TrainRequest) -> None:
-        (progress.runs[run],) = train(store, run, reporter)
+        (progress.runs[run],) = train(store, run, reporter).names
 
     plan = Plan(store, request)
     progress.runs = plan.finished_runs()

@@ -10,7 +10,7 @@ from mlbcli.dataset.release import PAPER_SUPPORT
 from mlbcli.paper import published
 from mlbcli.paper.plan import Request
 from mlbcli.paper.published import EXPERIMENTS, Experiment
-from mlbcli.report.result_data import result_object
+from mlbcli.report.result_data import result_object, tidy_rows
 from mlbcli.report.result_tables import METRIC_TITLES, STREAM_TITLES, bounds, figure, notes
 from mlbcli.report.table import Table
 from mlbcli.running.selection import select_clips
@@ -83,6 +83,30 @@ class PaperTables:
             "results": results,
         }
 
+    def as_rows(self, numbers: tuple[int, ...]) -> list[list[object]]:
+        """One row a figure, as `mlb eval` gives them, with the table and the paper's figure."""
+        header = ["table", *tidy_rows([])[0], "paper"]
+        records: list[dict[object, object]] = []
+        for number in numbers:
+            records += ({"table": number} | record for record in self._records(number))
+        return [header, *([record.get(column) for column in header] for record in records)]
+
+    def _records(self, number: int) -> Iterator[dict[object, object]]:
+        if number not in EXPERIMENTS:
+            name, metric = ("class", "clips") if number == 1 else ("head", "parameters")
+            for row in self.tables(number)[0].rows:
+                ours, stated = (cell.replace(",", "") for cell in (row[1], row[-1]))
+                yield {name: row[0], "metric": metric, "value": ours, "paper": stated}
+            return
+        experiment = EXPERIMENTS[number]
+        for key, comparison in self.rows(experiment).items():
+            columns, *rows = tidy_rows([comparison] if comparison else [])
+            paper = _paper_figures(experiment, key, comparison) if comparison else {}
+            for record in (dict(zip(columns, row, strict=True)) for row in rows):
+                yield record | {
+                    "paper": paper.get((record["run"], record["metric"], record["class"]))
+                }
+
     def _class_counts(self) -> Table:
         clips = select_clips(self.store.indexed_clips().values(), self.request.job.selection)
         counts = Counter(
@@ -107,7 +131,7 @@ class PaperTables:
                 Table(title, ["Method", "Result"], [[f"{b}, {head}", NOT_RUN] for b, head in rows])
             ]
         tables = (
-            [_per_class(experiment, rows, fused[0])]
+            _per_class(experiment, rows, fused[0])
             if experiment.per_class
             else [_streams(experiment, rows, fused[0])]
         )
@@ -119,8 +143,29 @@ class PaperTables:
             tables[-1].notes.append(
                 f"Test {unit}: {', '.join(f'{name} {n:,}' for name, n in support)}."
             )
-        tables[-1].notes += [*notes(fused), published.WHY_DIFFERENT]
+        is_published = rows.keys() & experiment.figures.keys()
+        paper_note = (
+            published.WHY_DIFFERENT
+            if is_published
+            else "The paper has no figures for this backbone."
+        )
+        tables[-1].notes += [*notes(fused), paper_note]
         return tables
+
+
+def _paper_figures(
+    experiment: Experiment, key: tuple[str, str], comparison: Comparison
+) -> dict[tuple[object, ...], float]:
+    """By run, metric and class, on the scale of our unrounded figures."""
+    runs = [result.name for result in comparison.results]
+    figures = experiment.figures.get(key, ())
+    keys: list[tuple[object, ...]] = [
+        (run, experiment.metric, None) for run in runs[-len(figures) :]
+    ]
+    if experiment.per_class:
+        keys = [(runs[-1], "ap", name) for name in ACTIVITIES]
+    scale = 1 if experiment.metric == "rmse" else 100
+    return {key: round(value / scale, 4) for key, value in zip(keys, figures, strict=False)}
 
 
 def _by_backbone(
@@ -160,29 +205,30 @@ def _streams(experiment: Experiment, rows: Rows, first: Result) -> Table:
     )
 
 
-def _per_class(experiment: Experiment, rows: Rows, first: Result) -> Table:
-    classes = first.card.classes
-
-    def paper_row(figures: tuple[float, ...]) -> list[list[str]]:
-        by_class = dict(zip(ACTIVITIES, map(str, figures), strict=False))
-        return [["    Paper", *(by_class.get(name, "") for name in classes)]] if figures else []
-
-    body = [
-        ["Test clips", *map(str, first.support)],
-        ["No video", *(figure("ap", v) for v in first.baseline.by_class["ap"])],
-    ]
-    body += paper_row(experiment.chance)
-    for heading, key, comparison in _by_backbone(rows):
-        fused = comparison and comparison.two_stream
-        ours = (
-            [figure("ap", values) for values in fused.scores.by_class["ap"]] if fused else [NOT_RUN]
-        )
-        body += [
-            *filter(None, [heading]),
-            [f"  {key[1]}", *ours],
-            *paper_row(experiment.figures.get(key, ())),
+def _per_class(experiment: Experiment, rows: Rows, first: Result) -> list[Table]:
+    """A table for each backbone, with the paper's column after each of ours."""
+    classes, tables = first.card.classes, []
+    for backbone in dict.fromkeys(backbone for backbone, _ in rows):
+        columns = [
+            [backbone, *classes],
+            ["Test clips", *map(str, first.support)],
+            ["No video", *(figure("ap", values) for values in first.baseline.by_class["ap"])],
         ]
-    return _padded(body, ["Method", *classes])
+        for head in experiment.heads:
+            fused = (comparison := rows[backbone, head]) and comparison.two_stream
+            ours = (
+                [figure("ap", v) for v in fused.scores.by_class["ap"]]
+                if fused
+                else [NOT_RUN] * len(classes)
+            )
+            columns.append([head, *ours])
+            if paper := dict(
+                zip(ACTIVITIES, experiment.figures.get((backbone, head), ()), strict=False)
+            ):
+                columns.append(["Paper", *(str(paper.get(name, "")) for name in classes)])
+        header, *body = map(list, zip(*columns, strict=True))
+        tables.append(Table("", header, body))
+    return tables
 
 
 def _intervals(experiment: Experiment, rows: Rows, first: Result) -> Table:

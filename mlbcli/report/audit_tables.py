@@ -4,6 +4,7 @@ from collections.abc import Iterator
 
 from mlbcli.dataset.audit import Findings
 from mlbcli.report.table import Table
+from mlbcli.reporting import counted
 
 _SCORES = {
     "activity_map": ("activity, mAP", 100),
@@ -65,7 +66,8 @@ def _clip_notes(found: Findings) -> Iterator[str]:
     yield (
         f"The clips add up to {found['clip_hours']:.1f} h and cover "
         f"{found['covered_hours']:.1f} h of "
-        f"{found['videos']} videos, which last at least {found['video_hours_at_least']:.1f} h."
+        f"{counted(found['videos'], 'video')}, lasting at least "
+        f"{found['video_hours_at_least']:.1f} h."
     )
     if repaired := sorted(
         {video for counts in clips.values() for video in counts["repaired_videos"]}

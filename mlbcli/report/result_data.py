@@ -13,9 +13,12 @@ _RUN_COLUMNS = (
     "head",
     "features",
     "split",
+    "epochs",
+    "stale",
     "synthetic",
     "clips_scored",
     "clips_missing",
+    "test_clips_overlapping_training",
 )
 
 
@@ -32,8 +35,12 @@ def result_object(result: Result) -> dict[str, Any]:
         "run": result.name,
         "task": settings.task,
         "head": settings.head,
-        "features": " + ".join(folder.card().settings.features.name for folder in result.folders),
+        "features": " + ".join(folder.card.settings.features.name for folder in result.folders),
         "split": settings.split,
+        "epochs": settings.epochs,
+        "recipe": settings.recipe,
+        "seed": settings.seed,
+        "stale": result.is_stale,
         "synthetic": card.synthetic,
         "classes": card.classes,
         "clips_scored": result.clips_scored,

@@ -12,8 +12,7 @@ from mlbcli.tasks import TAIL_S, Form
 from mlbcli.views.results import Comparison, Result, without_stream
 
 STREAM_TITLES = ("RGB", "Flow", "Two-stream")
-# As many as fit in 80 columns.
-CLASSES_ACROSS = 8
+_ROOM_FOR_CLASSES = 54
 
 METRIC_TITLES = {
     "map": "mAP",
@@ -52,6 +51,7 @@ def comparison_tables(comparison: Comparison) -> Iterator[Table]:
     )
     title = f"{settings.task}: {settings.head} on {features}, {settings.split} split"
     title = f"SYNTHETIC {title}" if first.card.synthetic else title
+    title = f"STALE {title}" if any(run.is_stale for run in comparison.runs) else title
     # Streams that scored different clips have different supports and chance levels.
     if len({frozenset(result.predictions.clip_ids) for result in comparison.results}) == 1:
         references = {"": first}
@@ -62,11 +62,31 @@ def comparison_tables(comparison: Comparison) -> Iterator[Table]:
         yield from _per_class(title, results, references)
     summary = _summary(results, references)
     summary.title = "" if first.task.form is Form.MULTI_LABEL else title
-    summary.notes = [f"Run: {run.name}" for run in comparison.runs] + notes(comparison.results)
-    yield summary
+    tables = [summary]
     if first.task.form is Form.SINGLE_LABEL:
-        for name, result in results.items():
-            yield _confusion(name, result)
+        tables += [_confusion(name, result) for name, result in results.items()]
+        tables[-1].notes.append("True classes run down, and predicted ones across.")
+    tables[-1].notes += [*map(_run_note, comparison.runs), *notes(comparison.results)]
+    yield from tables
+
+
+def _run_note(run: Result) -> str:
+    settings = run.card.settings
+    stale = " It is STALE: its annotations or features have changed since." * run.is_stale
+    epochs = counted(settings.epochs, "epoch")
+    return f"Run {run.name}: {settings.recipe} recipe, {epochs}, seed {settings.seed}.{stale}"
+
+
+def _class_groups(classes: list[str]) -> Iterator[slice]:
+    """As many class columns at a time as fit in 80 characters."""
+    first = width = 0
+    for number, name in enumerate(classes):
+        needed = 1 + max(len("100.0"), *map(len, name.split()))
+        if width and width + needed > _ROOM_FOR_CLASSES:
+            yield slice(first, number)
+            first, width = number, 0
+        width += needed
+    yield slice(first, None)
 
 
 def _per_class(
@@ -87,9 +107,9 @@ def _per_class(
             ]
         )
     header = ["Frame AP" if first.task.per_step else "AP", "mAP", *first.card.classes]
-    for start in range(2, len(header), CLASSES_ACROSS):
-        columns, *body = (row[:2] + row[start : start + CLASSES_ACROSS] for row in (header, *rows))
-        yield Table(title if start == 2 else "", columns, body)
+    for group in _class_groups(first.card.classes):
+        columns, *body = (row[:2] + row[2:][group] for row in (header, *rows))
+        yield Table("" if group.start else title, columns, body)
 
 
 def _summary(results: dict[str, Result], references: dict[str, Result]) -> Table:
@@ -122,8 +142,13 @@ def _confusion(name: str, result: Result) -> Table:
     ]
     # Numbered columns keep long class names from widening the table.
     numbered = [[f"{number} {row[0]}", *row[1:]] for number, row in enumerate(rows, 1)]
-    columns = ["True class", *(str(number + 1) for number in range(len(rows))), "Clips", "Recall"]
-    return Table(f"Confusion, {name}: predicted class across", columns, numbered)
+    columns = [
+        f"Confusion, {name}",
+        *(str(number + 1) for number in range(len(rows))),
+        "Clips",
+        "Recall",
+    ]
+    return Table("", columns, numbered)
 
 
 def notes(results: list[Result]) -> list[str]:
@@ -141,6 +166,9 @@ def notes(results: list[Result]) -> list[str]:
         ]
     ):
         lines.append(f"Undefined, with no test positive, and in no mean: {', '.join(empty)}.")
+    shares = zip(card.classes, card.target_mean, first.support, strict=True)
+    if unseen := [name for name, share, count in shares if count and not share]:
+        lines.append(f"Scored, but with no training example: {', '.join(unseen)}.")
     if untrained := max(
         r.card.missing[Part.TRAIN] + r.card.missing[Part.VALIDATION] for r in results
     ):

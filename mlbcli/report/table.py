@@ -36,8 +36,18 @@ def to_markdown(table: Table) -> str:
     return "\n\n".join([*heading, "\n".join(grid), *map(text, table.notes)]) + "\n"
 
 
-def to_latex(table: Table) -> str:
-    """Needs the booktabs package."""
+def with_continuations(tables: Iterable[Table]) -> list[list[Table]]:
+    """A table without a title goes on from the one before."""
+    groups: list[list[Table]] = []
+    for table in tables:
+        if table.title or not groups:
+            groups.append([])
+        groups[-1].append(table)
+    return groups
+
+
+def to_latex(parts: list[Table]) -> str:
+    """One float, so that the notes stay with the scores. It needs the booktabs package."""
 
     def text(value: str) -> str:
         return "".join(_LATEX.get(character, character) for character in value)
@@ -45,23 +55,13 @@ def to_latex(table: Table) -> str:
     def line(cells: Iterable[str]) -> str:
         return " & ".join(map(text, cells)) + r" \\"
 
-    caption = " ".join([f"{table.title}."] * bool(table.title) + table.notes)
-    return "\n".join(
-        [
-            r"\begin{table}",
-            r"\centering",
-            *[rf"\caption{{{text(caption)}}}"] * bool(caption),
-            rf"\begin{{tabular}}{{l{'r' * (len(table.columns) - 1)}}}",
-            r"\toprule",
-            line(table.columns),
-            r"\midrule",
-            *map(line, table.rows),
-            r"\bottomrule",
-            r"\end{tabular}",
-            r"\end{table}",
-            "",
-        ]
-    )
+    caption = " ".join([f"{parts[0].title}.", *(note for part in parts for note in part.notes)])
+    lines = [r"\begin{table}", r"\centering", rf"\caption{{{text(caption)}}}"]
+    for part in parts:
+        lines += [rf"\begin{{tabular}}{{l{'r' * (len(part.columns) - 1)}}}", r"\toprule"]
+        lines += [line(part.columns), r"\midrule", *map(line, part.rows), r"\bottomrule"]
+        lines += [r"\end{tabular}", r"\par\medskip"]
+    return "\n".join([*lines, r"\end{table}", ""])
 
 
 def to_csv(rows: Iterable[Sequence[object]]) -> str:

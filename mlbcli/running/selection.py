@@ -37,7 +37,10 @@ def clips_with_videos(
     """The selected clips whose video `mlb download` has tried."""
     chosen = select_clips(clips, selection)
     if not any(videos[clip.video_id].status == DONE for clip in chosen):
-        raise MlbError("None of these clips' videos is here. Run: mlb download [--from DIR]")
+        cause = videos[chosen[0].video_id].error
+        raise MlbError(
+            "None of these clips' videos is ready. " + (cause or "Run: mlb download [--from DIR]")
+        )
     tried = [clip for clip in chosen if videos[clip.video_id].status]
     if absent := len(chosen) - len(tried):
         reporter.note(
@@ -56,7 +59,7 @@ class Source:
     @classmethod
     def of(cls, store: Store, video: Video) -> "Source":
         if video.status != DONE or not video.path:
-            raise MlbError(f"Video {video.video_id} failed in mlb download: {video.error}")
+            raise MlbError(f"Video {video.video_id} is not ready: {video.error}")
         path = store.root / video.path
         if not video_is_unchanged(store.root, video):
             raise MlbError(

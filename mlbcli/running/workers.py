@@ -4,9 +4,10 @@ import multiprocessing
 import os
 import signal
 import threading
-from collections.abc import Iterator
-from concurrent.futures import Executor, ProcessPoolExecutor, ThreadPoolExecutor
+from collections.abc import Callable, Iterator
+from concurrent.futures import Executor, Future, ProcessPoolExecutor, ThreadPoolExecutor
 from contextlib import contextmanager
+from typing import Any
 
 # Set when the runner gives up. Threads cannot be killed, so long units of work look at it.
 _cancelled = threading.Event()
@@ -32,6 +33,16 @@ def follow_parent() -> None:
             os._exit(1)
 
     threading.Thread(target=end_with_parent, daemon=True).start()
+
+
+class _ProcessPool(ProcessPoolExecutor):
+    def submit(self, work: Callable[..., Any], /, *arguments: Any, **options: Any) -> Future[Any]:
+        """Workers start here, and inherit a blocked Ctrl-C until they are ready to ignore it."""
+        before = signal.pthread_sigmask(signal.SIG_BLOCK, [signal.SIGINT])
+        try:
+            return super().submit(work, *arguments, **options)
+        finally:
+            signal.pthread_sigmask(signal.SIG_SETMASK, before)
 
 
 @contextmanager
@@ -67,7 +78,7 @@ def processes(count: int) -> Iterator[Executor]:
             yield only
         return
     others = set(multiprocessing.active_children())
-    pool = ProcessPoolExecutor(count, multiprocessing.get_context("spawn"), follow_parent)
+    pool = _ProcessPool(count, multiprocessing.get_context("spawn"), follow_parent)
     try:
         yield pool
     finally:

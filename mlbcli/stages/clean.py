@@ -37,8 +37,12 @@ def clean_frames(store: Store, only_unused: bool) -> int:
 def clean_features(store: Store, only_unused: bool) -> int:
     with store.writing(store.features):
         sets = FeatureSets(store, store.indexed_clips())
+        # Imported features may be the only copy, and mlb cannot make them again.
+        kept_sets = [each for each in sets.sets.values() if only_unused or not each.backbone]
         kept = [
-            row for each in sets.sets.values() if only_unused for row in sets.current(each).values()
+            row
+            for each in kept_sets
+            for row in (sets.current(each) if each.backbone else sets.all_rows(each)).values()
         ]
         # Files of superseded rows are in no manifest any more, so go by folder.
         wanted = {store.root / row.path for row in kept}
@@ -49,7 +53,7 @@ def clean_features(store: Store, only_unused: bool) -> int:
         ]
         freed = _unlink(files)
         store.features.write(kept)
-        store.feature_sets.write(sets.sets.values() if only_unused else [])
+        store.feature_sets.write(kept_sets)
     return freed
 
 

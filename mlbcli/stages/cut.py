@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 from mlbcli.dataset.overlap import by_video
 from mlbcli.errors import MlbError
-from mlbcli.media.cut import REENCODED, cut_clip
+from mlbcli.media.cut import COPIED, REENCODED, cut_clip
 from mlbcli.media.decode import VideoReader, read_video
 from mlbcli.media.sound import Sound, read_sound
 from mlbcli.records import FAILED, Clip, Cut
@@ -15,7 +15,7 @@ from mlbcli.running.selection import Source, clips_with_videos
 from mlbcli.settings import Job, usable_cores
 from mlbcli.store.files import Writer, file_name, is_intact
 from mlbcli.store.layout import Store
-from mlbcli.views.origin import origin
+from mlbcli.views.origin import current_videos, origin
 
 # Opening a broadcast costs more than copying a clip, so a unit holds several.
 COPIES_PER_UNIT, REENCODES_PER_UNIT = 32, 4
@@ -23,26 +23,26 @@ COPIES_PER_UNIT, REENCODES_PER_UNIT = 32, 4
 
 def cut(store: Store, job: Job, reporter: Reporter, reencode: bool = False) -> Outcome:
     outcome = Outcome("cut", "clip")
-    videos = store.videos.read()
+    videos = current_videos(store)
     clips = clips_with_videos(store.indexed_clips().values(), videos, job.selection, reporter)
     with store.writing(store.cuts) as writer:
+        origins = {clip: origin(clip, videos[clip.video_id]) for clip in clips}
+        cuts = store.cuts.read()
+        good = {
+            clip.clip_id: row.method
+            for clip in clips
+            if (row := cuts.get(clip.clip_id))
+            and row.origin == origins[clip]
+            and is_intact(store.root, row)
+        }
 
         def record(rows: list[Cut]) -> None:
-            store.cuts.record(rows)
+            store.cuts.record(row for row in rows if not (row.error and row.clip_id in good))
             for row in rows:
                 outcome.count(row.clip_id, row.error)
 
-        cuts = store.cuts.read()
-        origins = {clip: origin(clip, videos[clip.video_id]) for clip in clips}
-        todo = [
-            clip
-            for clip in clips
-            if job.force
-            or not (row := cuts.get(clip.clip_id))
-            or row.origin != origins[clip]
-            or (reencode and row.method != REENCODED)
-            or not is_intact(store.root, row)
-        ]
+        acceptable = () if job.force else (REENCODED,) if reencode else (COPIED, REENCODED)
+        todo = [clip for clip in clips if good.get(clip.clip_id) not in acceptable]
         outcome.already_done = len(clips) - len(todo)
         units = []
         per_unit = REENCODES_PER_UNIT if reencode else COPIES_PER_UNIT

@@ -2,6 +2,7 @@
 
 import os
 import shutil
+from collections import defaultdict
 from dataclasses import dataclass, replace
 from pathlib import Path
 
@@ -11,7 +12,7 @@ from mlbcli.errors import MlbError
 from mlbcli.media.frame_index import Scan
 from mlbcli.media.verify import verify
 from mlbcli.records import DONE, FAILED, Clip, Video
-from mlbcli.reporting import Outcome, Reporter, byte_size, counted
+from mlbcli.reporting import Outcome, Reporter, byte_size, counted, listed
 from mlbcli.running import workers
 from mlbcli.running.runner import run_units
 from mlbcli.running.selection import Source, select_clips
@@ -61,6 +62,8 @@ def download(
             )
         _estimate_disk(store, [clips[unit.video.video_id] for unit in units if unit.url], reporter)
 
+        verified: list[Video] = []
+
         def record(rows: list[Video]) -> None:
             for row in rows:
                 outcome.count(row.video_id, row.error)
@@ -68,6 +71,7 @@ def download(
                 if row.status == DONE or not _is_ready(store, videos[row.video_id]):
                     store.videos.record([row])
                 if row.status == DONE:
+                    verified.append(row)
                     _describe(row, clips[row.video_id], reporter)
 
         count = job.workers or DEFAULT_WORKERS
@@ -76,7 +80,21 @@ def download(
             reporter.progress("download", len(units), "videos") as advance,
         ):
             outcome.stopped = run_units(units, pool, count, record, advance)
+    _name_lesser_videos(verified, reporter)
     return outcome
+
+
+def _name_lesser_videos(videos: list[Video], reporter: Reporter) -> None:
+    by_quality = defaultdict(list)
+    for video in videos:
+        is_slow = (video.fps or 0) < DATASET_FPS
+        if is_slow or (video.height or 0) < DATASET_HEIGHT:
+            refusal = "; --fps 60 will be refused" * is_slow
+            by_quality[f"{video.height}p at {video.fps:.4g} fps, below 720p60{refusal}"].append(
+                video.video_id
+            )
+    for quality, video_ids in by_quality.items():
+        reporter.note(f"{listed(video_ids)}: {quality}.")
 
 
 def _is_ready(store: Store, video: Video) -> bool:
@@ -111,11 +129,6 @@ def _estimate_disk(store: Store, videos: list[list[Clip]], reporter: Reporter) -
 
 
 def _describe(video: Video, clips: list[Clip], reporter: Reporter) -> None:
-    if (video.height or 0) < DATASET_HEIGHT or (video.fps or 0) < DATASET_FPS:
-        limit = "; --fps 60 will be refused for it" if (video.fps or 0) < DATASET_FPS else ""
-        reporter.note(
-            f"{video.video_id} is {video.height}p at {video.fps:.4g} fps, below 720p60{limit}."
-        )
     if late := sum(clip.end_s > (video.duration_s or 0) + 0.5 / (video.fps or 1) for clip in clips):
         reporter.note(
             f"{video.video_id} ends at {video.duration_s:.2f} s, so {counted(late, 'clip')} "
@@ -159,6 +172,11 @@ class _Unit:
             raise MlbError(f"{names} are all named for this video. Move all but one away.")
         file = self.files[0] if self.files else self._own_file
         if file is None or not file.is_file():
+            if self.files is not None:
+                raise MlbError(
+                    f"The folder has no whole file named {self.video.video_id}.mp4, .mkv or "
+                    "the like."
+                )
             missing = f"There is no file {file}" if file else "No file or link is known for it"
             raise MlbError(
                 f"{missing}. Put {self.video.video_id}.mp4 in a folder: mlb download --from DIR"

@@ -10,12 +10,12 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from mlbcli.backbones import catalogue
-from mlbcli.devices import resolve_devices
+from mlbcli.devices import explaining_gpu_memory, gpu_memory, resolve_devices
 from mlbcli.errors import MlbError
 from mlbcli.media.frame_index import FrameIndex
 from mlbcli.media.pictures import Pixels
 from mlbcli.records import DONE, FAILED, Chunk, Clip, Features, FeatureSet, Frames
-from mlbcli.reporting import Outcome, Reporter, counted, listed
+from mlbcli.reporting import Outcome, Reporter, counted
 from mlbcli.running import workers
 from mlbcli.running.runner import run_units
 from mlbcli.running.selection import select_clips
@@ -27,7 +27,7 @@ from mlbcli.tasks import TAIL_S
 from mlbcli.timeline import SECOND, Times
 from mlbcli.views.features import FeatureSets, set_name
 from mlbcli.views.frames import clip_chunks, read_samples, sample_range
-from mlbcli.views.origin import origin
+from mlbcli.views.origin import current_videos, origin
 
 if TYPE_CHECKING:
     from mlbcli.backbones.base import Backbone, Steps
@@ -35,7 +35,7 @@ if TYPE_CHECKING:
 # Overlapping clips share a unit up to this span, which bounds the work that a kill loses.
 UNIT_SAMPLES = 12_000
 # Each thread holds a batch's activations on the GPU.
-THREADS_PER_GPU = 8
+GPU_BYTES_PER_THREAD = 6_000_000_000
 
 
 @dataclass(frozen=True)
@@ -78,7 +78,7 @@ def _extracted(
     store: Store, clips: dict[str, Clip], job: Job, fps: float, reporter: Reporter
 ) -> dict[Clip, Frames]:
     """The selected clips that `mlb extract` has tried in their present form."""
-    videos, frames = store.videos.read(), store.frames.read()
+    videos, frames = current_videos(store), store.frames.read()
     selected = select_clips(clips.values(), job.selection)
     rows = {
         clip: row
@@ -88,10 +88,11 @@ def _extracted(
     }
     command = f"mlb extract --fps {fps:g}"
     if not any(row.status == DONE for row in rows.values()):
-        rates = sorted({f"{row.fps:g} fps" for row in frames.values() if row.status == DONE})
-        raise MlbError(
-            f"These clips have no frames at {fps:g} fps (have: {listed(rates)}). Run: {command}"
+        rates = sorted(
+            {f"{row.fps:g}" for row in frames.values() if row.status == DONE} - {f"{fps:g}"}
         )
+        other = f", or mlb features --fps {rates[0]} for the frames that you have" if rates else ""
+        raise MlbError(f"These clips have no current frames at {fps:g} fps. Run: {command}{other}")
     if absent := len(selected) - len(rows):
         reporter.note(f"Left out {counted(absent, 'clip')} that {command} has not done.")
     rows = dict(list(rows.items())[: job.selection.limit])
@@ -151,10 +152,8 @@ class _SetMaker:
             reporter.note(note)
         units = self._units(todo, backbones)
         cores = job.workers or usable_cores()
-        count = max(
-            1,
-            min(cores, len(units), cores if devices == ["cpu"] else THREADS_PER_GPU * len(devices)),
-        )
+        room = sum(cores if d == "cpu" else gpu_memory(d) // GPU_BYTES_PER_THREAD for d in devices)
+        count = max(1, min(cores, len(units), room))
         reporter.note(f"Computing {self.feature_set.name} on {', '.join(devices)}.")
         total = sum(unit.weight for unit in units)
         with (
@@ -248,6 +247,7 @@ class _Unit:
     def failed(self, error: str) -> list[Features]:
         return [replace(row, error=error) for row, _ in self.clips]
 
+    @explaining_gpu_memory()
     def run(self) -> list[Features]:
         encoded = self.backbone.encode([samples for _, samples in self.clips], self._read)
         rows = []

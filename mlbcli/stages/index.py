@@ -32,7 +32,9 @@ def index(store: Store, paths: list[Path], reporter: Reporter, replace_all: bool
             for clip_id, clip in new.clips.items()
         }
         kept = (
-            {} if replace_all else _kept(old, clips, {_stored(store, str(file)) for file in files})
+            {}
+            if replace_all
+            else _kept(store, old, clips, {_stored(store, str(file)) for file in files})
         )
         if not (clips := kept | clips):
             raise MlbError("These files hold no clips. Index the clips' files along with captions.")
@@ -72,25 +74,26 @@ def _stored(store: Store, location: str) -> str:
     return str(path.relative_to(store.root) if path.is_relative_to(store.root) else path)
 
 
-def _kept(old: dict[str, Clip], new: dict[str, Clip], files: set[str]) -> dict[str, Clip]:
+def _kept(
+    store: Store, old: dict[str, Clip], new: dict[str, Clip], files: set[str]
+) -> dict[str, Clip]:
     """The earlier clips that came from other files."""
-    moved = set()
-    for clip_id in old.keys() & new.keys():
-        before, now = old[clip_id], new[clip_id]
-        if before.annotation_file in files:
-            continue
-        same_name = Path(before.annotation_file).name == Path(now.annotation_file).name
-        if same_name and before.video_id == now.video_id:
-            moved.add(before.annotation_file)
-        elif replace(before, annotation_file=now.annotation_file) != now:
+    new_videos = {(Path(clip.annotation_file).name, clip.video_id) for clip in new.values()}
+    # A file has moved if it is gone, and one of its name now describes the same video.
+    moved = {
+        file
+        for file, video_id in {(clip.annotation_file, clip.video_id) for clip in old.values()}
+        if (Path(file).name, video_id) in new_videos and not (store.root / file).exists()
+    }
+    others = {key: clip for key, clip in old.items() if clip.annotation_file not in files | moved}
+    for clip_id in sorted(others.keys() & new.keys()):
+        before, now = others.pop(clip_id), new[clip_id]
+        if replace(before, annotation_file=now.annotation_file) != now:
             raise MlbError(
                 f'Clip "{clip_id}" of {now.annotation_file} is already indexed, differently, from '
                 f"{before.annotation_file}. Give it another id, or use --replace to start afresh."
             )
-    replaced = files | moved
-    return {
-        key: c for key, c in old.items() if key not in new and c.annotation_file not in replaced
-    }
+    return others
 
 
 def _videos(store: Store, new: Annotations, still_used: set[str]) -> list[Video]:
@@ -104,10 +107,12 @@ def _videos(store: Store, new: Annotations, still_used: set[str]) -> list[Video]
         elif source and not known.source:
             videos[video_id] = replace(known, source=source)
         elif source and source != known.source:
-            if video_id in still_used:
+            if video_id in still_used and (
+                is_url(known.source or "") or (store.root / (known.source or "")).exists()
+            ):
                 raise MlbError(
                     f"{source} and the indexed {known.source} would both have the video id "
-                    f'"{video_id}". Rename one, or index both annotation files together.'
+                    f'"{video_id}". Rename one, or use --replace to start afresh.'
                 )
             # It must be fetched again. Outputs stay current if the content proves the same.
             videos[video_id] = replace(known, source=source, status=None, error=None, adopted=False)

@@ -1,19 +1,19 @@
 """`mlb status`: a query on the manifests. It opens no video."""
 
+import os
 from collections import Counter
 from collections.abc import Iterable
+from contextlib import suppress
 from dataclasses import dataclass, field
-from functools import cache
 
 from mlbcli.records import DONE, FAILED, Video
 from mlbcli.settings import DEFAULT_FPS, DEFAULT_SIZE
 from mlbcli.store.files import is_present
 from mlbcli.store.layout import Store
-from mlbcli.store.runs import finished_runs
-from mlbcli.tasks import task_named
+from mlbcli.store.runs import run_folders
 from mlbcli.views.features import FeatureSets
 from mlbcli.views.origin import origin, video_is_unchanged
-from mlbcli.views.task_inputs import TaskInputs
+from mlbcli.views.task_inputs import staleness
 
 STALE, MISSING = "stale", "missing"
 
@@ -53,7 +53,18 @@ def status(store: Store) -> Status:
     stages = [videos, _cuts(store, origins), *frames, *features, runs]
     command = _next_for_data(sets, videos, frames) or _next_for_features(sets, frames, features)
     command = command or ("mlb eval" if runs.done else runs.command)
-    return Status(str(store.root), len(clips), stages, sum(s.bytes for s in stages), command)
+    return Status(str(store.root), len(clips), stages, _disk_used(store), command)
+
+
+def _disk_used(store: Store) -> int:
+    """Everything in the workspace: also old settings' files, and unfinished downloads."""
+    total = 0
+    for top in ("data", "manifests", "runs"):
+        for folder, _, names in os.walk(store.root / top):
+            for name in names:
+                with suppress(FileNotFoundError):  # A running stage's draft.
+                    total += os.lstat(f"{folder}/{name}").st_size
+    return total
 
 
 def _next_for_data(sets: FeatureSets, videos: StageStatus, frames: list[StageStatus]) -> str | None:
@@ -108,7 +119,8 @@ def _videos(store: Store, sets: FeatureSets) -> StageStatus:
             return (STALE if (store.root / (video.path or "")).exists() else MISSING), None
         return video.status or MISSING, video.error
 
-    used = [sets.videos[video_id] for video_id in {clip.video_id for clip in sets.clips.values()}]
+    stored = store.videos.read()
+    used = [stored[video_id] for video_id in {clip.video_id for clip in sets.clips.values()}]
     files = [store.root / video.path for video in used if video.path and not video.adopted]
     size = sum(file.stat().st_size for file in files if file.exists())
     return _tally("download", "", map(state, used), size, "mlb download")
@@ -181,11 +193,12 @@ def _features(sets: FeatureSets) -> list[StageStatus]:
 
 
 def _runs(sets: FeatureSets) -> StageStatus:
-    inputs_of = cache(lambda task: TaskInputs(sets, task_named(task)))
-    folders = finished_runs(sets.store.root)
-    states = [
-        (DONE if inputs_of(s.task).are_those_of(s) else STALE, None)
-        for s in (f.card().settings for f in folders)
+    is_stale, folders = staleness(sets), run_folders(sets.store.root)
+    states: list[State] = [
+        (FAILED, folder.problem)
+        if folder.problem
+        else (STALE if is_stale(folder.card.settings) else DONE, None)
+        for folder in folders
     ]
     size = sum(file.stat().st_size for folder in folders for file in folder.path.iterdir())
     return _tally("train", "", states, size, "mlb train")

@@ -27,12 +27,13 @@ def write_table(path: Path, table: pa.Table) -> None:
 
 
 def read_table(path: Path, columns: list[str]) -> pa.Table:
-    content = pa.BufferReader(path.read_bytes())
     try:
-        file = pq.ParquetFile(content, page_checksum_verification=True)
-        # A file that a user has filtered and saved with pandas has lost its version.
-        check_version(int((file.schema_arrow.metadata or {}).get(_VERSION_KEY, 1)), path)
-        return file.read().select(columns)
+        # Arrow's background threads can abort a process that exits straight after reading.
+        with pa.OSFile(str(path)) as source:
+            file = pq.ParquetFile(source, pre_buffer=False, page_checksum_verification=True)
+            # A file that a user has filtered and saved with pandas has lost its version.
+            check_version(int((file.schema_arrow.metadata or {}).get(_VERSION_KEY, 1)), path)
+            return file.read(use_threads=False).select(columns)
     except (pa.ArrowException, OSError, KeyError) as error:
         raise MlbError(
             f"{path} is damaged, or was not written by mlb ({error}). "

@@ -2,6 +2,7 @@
 
 import json
 from dataclasses import asdict, dataclass
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 
@@ -57,6 +58,7 @@ class RunCard:
     synthetic: bool
     device: str
     versions: dict[str, str]
+    file_sizes: dict[str, int]
 
 
 @dataclass(frozen=True)
@@ -103,6 +105,7 @@ class RunFolder:
                 json.dumps({"format_version": FORMAT_VERSION, **asdict(card)}, indent=1)
             )
 
+    @cached_property
     def card(self) -> RunCard:
         path = self.path / _CARD
         try:
@@ -116,6 +119,18 @@ class RunFolder:
             raise MlbError(
                 f"{path} is damaged ({error!r}). Restore it, or delete its folder."
             ) from error
+
+    @cached_property
+    def problem(self) -> str | None:
+        """Why a finished run cannot be used, if it cannot."""
+        try:
+            sizes = self.card.file_sizes
+        except MlbError as error:
+            return str(error)
+        for name, size in sizes.items():
+            if not (file := self.path / name).is_file() or file.stat().st_size != size:
+                return f"{file} is missing or damaged. Run the same mlb train again to repair it."
+        return None
 
     def write_split(self, parts: dict[str, str]) -> None:
         write_table(
@@ -150,7 +165,11 @@ class RunFolder:
         )
 
 
-def finished_runs(root: Path) -> list[RunFolder]:
+def run_folders(root: Path) -> list[RunFolder]:
     """The folders are the record, so that a run can be copied between workspaces."""
     cards = sorted((root / "runs").glob(f"*/{_CARD}"))
     return [RunFolder(card.parent) for card in cards if not card.parent.name.startswith(".")]
+
+
+def finished_runs(root: Path) -> list[RunFolder]:
+    return [folder for folder in run_folders(root) if not folder.problem]

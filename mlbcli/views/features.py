@@ -9,7 +9,7 @@ from mlbcli.records import DONE, Clip, Features, FeatureSet
 from mlbcli.reporting import listed
 from mlbcli.settings import Crop
 from mlbcli.store.layout import Store
-from mlbcli.views.origin import origin
+from mlbcli.views.origin import current_videos, origin
 
 
 def set_name(backbone: str, stream: str, fps: float) -> str:
@@ -19,7 +19,7 @@ def set_name(backbone: str, stream: str, fps: float) -> str:
 class FeatureSets:
     def __init__(self, store: Store, clips: dict[str, Clip]) -> None:
         self.store, self.clips = store, clips
-        self.videos = store.videos.read()
+        self.videos = current_videos(store)
         self._origin = cache(
             lambda clip, computed: origin(clip, self.videos[clip.video_id] if computed else None)
         )

@@ -1,10 +1,12 @@
 """What a clip's outputs were made from. An output is stale once its clip's origin differs."""
 
+from dataclasses import replace
 from pathlib import Path
 
-from mlbcli.records import Clip, Video
+from mlbcli.records import FAILED, Clip, Video
 from mlbcli.settings import fingerprint
 from mlbcli.store.files import content_fingerprint
+from mlbcli.store.layout import Store
 
 
 def origin(clip: Clip, video: Video | None) -> str:
@@ -15,3 +17,17 @@ def origin(clip: Clip, video: Video | None) -> str:
 def video_is_unchanged(root: Path, video: Video) -> bool:
     path = root / (video.path or "")
     return path.is_file() and content_fingerprint(path) == video.fingerprint
+
+
+def current_videos(store: Store) -> dict[str, Video]:
+    """The videos manifest, except that a replaced file shows its new content as unverified.
+
+    Its outputs are then stale at once. A deleted video leaves its outputs current.
+    """
+    videos = store.videos.read()
+    for video_id, video in videos.items():
+        path = store.root / (video.path or "")
+        if path.is_file() and (digest := content_fingerprint(path)) != video.fingerprint:
+            error = f"{video.path} has changed since it was verified. Run: mlb download"
+            videos[video_id] = replace(video, status=FAILED, error=error, fingerprint=digest)
+    return videos

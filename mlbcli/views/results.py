@@ -8,6 +8,7 @@ from itertools import pairwise
 
 import numpy as np
 
+from mlbcli.errors import MlbError
 from mlbcli.metrics.bootstrap import Floats, Games
 from mlbcli.metrics.scores import Scores, event_scores, score, to_scores
 from mlbcli.settings import Part, Stream
@@ -25,10 +26,13 @@ class Result:
     folders: list[RunFolder]
     card: RunCard
     predictions: Predictions
+    is_stale: bool = False
 
     @classmethod
     def of(cls, folder: RunFolder) -> "Result":
-        card = folder.card()
+        if folder.problem:
+            raise MlbError(folder.problem)
+        card = folder.card
         return cls([folder], card, folder.predictions(task_named(card.settings.task).per_step))
 
     @property
@@ -139,7 +143,8 @@ def without_stream(name: str) -> str:
 
 def compare(results: list[Result]) -> list[Comparison]:
     comparisons: list[Comparison] = []
-    for result in results:
+    # Current runs come first, so that they pair with each other.
+    for result in sorted(results, key=lambda result: result.is_stale):
         for comparison in comparisons:
             if len(comparison.runs) == 1 and (fused := _fuse(comparison.runs[0], result)):
                 comparison.runs = sorted(
@@ -187,4 +192,9 @@ def _fuse(first: Result, second: Result) -> Result | None:
     own, other = np.array(rows).T
     logits = (first.predictions.logits[own] + second.predictions.logits[other]) / 2
     folders = [r.folders[0] for r in sorted((first, second), key=lambda r: r.stream != Stream.RGB)]
-    return Result(folders, first.card, replace(first.predictions.take(own), logits=logits))
+    return Result(
+        folders,
+        first.card,
+        replace(first.predictions.take(own), logits=logits),
+        first.is_stale or second.is_stale,
+    )

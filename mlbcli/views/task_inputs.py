@@ -1,15 +1,16 @@
 """What a run is trained from, and digests that show when it has changed."""
 
 from collections import defaultdict
-from collections.abc import Iterable
-from functools import cached_property
+from collections.abc import Callable, Iterable
+from functools import cache, cached_property
 
 from mlbcli.dataset.annotations import class_order
+from mlbcli.dataset.splits import Split, split_clips
 from mlbcli.errors import MlbError
 from mlbcli.records import Clip, Event, FeatureSet
-from mlbcli.settings import fingerprint
+from mlbcli.settings import Kind, Part, SplitRule, fingerprint
 from mlbcli.store.runs import RunSettings
-from mlbcli.tasks import Form, Task
+from mlbcli.tasks import Form, Task, task_named
 from mlbcli.views.features import FeatureSets
 
 
@@ -51,6 +52,40 @@ class TaskInputs:
             class_order(used, task.classes, self.clips) if task.open_classes else list(task.classes)
         )
 
+    def split(self, rule: SplitRule, games: Iterable[str]) -> Split:
+        """Of the clips that have an answer. Refuses a split that could teach or test nothing."""
+        self.classes()
+        with_negatives = {c.video_id for c in self.sets.clips.values() if c.kind == Kind.NEGATIVE}
+        whole = split_clips(self.in_games(games), rule, with_negatives)
+        made = Split(
+            {
+                clip: part
+                for clip, part in whole.parts.items()
+                if self.task.answer(clip) is not None
+            },
+            {
+                clip: why
+                for clip, why in whole.dropped.items()
+                if self.task.answer(clip) is not None
+            },
+        )
+        for part in (Part.TRAIN, Part.TEST):
+            if not made.clips(part):
+                raise MlbError(
+                    f"The split leaves no {part} clips for {self.task.name}. Mark clips that do "
+                    "not overlap as training and as testing, or use --split game."
+                )
+        self.require_two_classes(made.clips(Part.TRAIN), "Use more games.")
+        return made
+
+    def require_two_classes(self, training: list[Clip], advice: str) -> None:
+        if self.task.form is Form.SINGLE_LABEL and len(set(map(self.task.answer, training))) < 2:
+            raise MlbError(
+                f"The {self.task.name} task needs {self.task.needs} to learn from, and its "
+                "training "
+                f"clips are all of one class. {advice}"
+            )
+
     def in_games(self, games: Iterable[str]) -> list[Clip]:
         wanted = set(games)
         return [clip for clip in self.clips if not wanted or clip.video_id in wanted]
@@ -61,9 +96,17 @@ class TaskInputs:
             [(c.clip_id, rows[c.clip_id].crc32) for c in self.in_games(games) if c.clip_id in rows]
         )
 
-    def are_those_of(self, run: RunSettings) -> bool:
+
+def staleness(sets: FeatureSets) -> Callable[[RunSettings], bool]:
+    """Tells whether a run's annotations or features have changed since it was trained."""
+    inputs_of = cache(lambda task: TaskInputs(sets, task_named(task)))
+
+    def is_stale(run: RunSettings) -> bool:
+        inputs = inputs_of(run.task)
         return (
-            self.sets.sets.get(run.features.name) == run.features
-            and self.annotations_digest == run.annotations
-            and self.features_digest(run.features, run.games) == run.feature_files
+            sets.sets.get(run.features.name) != run.features
+            or inputs.annotations_digest != run.annotations
+            or inputs.features_digest(run.features, run.games) != run.feature_files
         )
+
+    return is_stale

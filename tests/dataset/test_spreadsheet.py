@@ -1,8 +1,13 @@
+import csv
+import io
+import random
+
 import pytest
 
 from mlbcli.dataset.read import annotation_files, read_annotations
 from mlbcli.errors import MlbError
 
+ODD_CHARACTERS = "\"',;| é=/"
 CLEAN = """clip_id,video,start,end,subset,labels,type,speed
 a,https://www.youtube.com/watch?v=abcdefghijk,3723.5,3730.5,training,swing;in play,knucklecurve,81.5
 b,https://www.youtube.com/watch?v=abcdefghijk,10,17,testing,ball,,
@@ -95,6 +100,36 @@ def test_ids_are_made_from_the_video_and_times(tmp_path):
     assert annotations.notes == ["clips.csv: ignored the columns notes."]
 
 
+def test_a_missing_value_is_no_label(tmp_path):
+    assert read(tmp_path, CLEAN.replace("ball", "NA")).clips["b"].labels == ()
+
+
 def test_three_decimals_follow_the_mark_that_other_values_use(tmp_path):
     (clip,) = read(tmp_path, "video;start;end\nv;1,234;2,5\n").clips.values()
     assert (clip.start_s, clip.end_s) == (1.234, 2.5)
+
+
+@pytest.mark.parametrize("seed", range(20))
+def test_any_rows_come_back_from_any_spreadsheets_dialect(tmp_path, seed):
+    chance = random.Random(seed)
+    delimiter, mark = chance.choice([(",", "."), (";", ","), (";", "."), ("\t", ",")])
+    clips = {
+        f"{n}{''.join(chance.choices(ODD_CHARACTERS, k=5))}x": (
+            start := chance.randrange(10**6) / 100,
+            round(start + 7.25, 2),
+        )
+        for n in range(10)
+    }
+    writer = csv.writer(
+        text := io.StringIO(),
+        delimiter=delimiter,
+        quoting=chance.choice([csv.QUOTE_ALL, csv.QUOTE_MINIMAL]),
+    )
+    writer.writerow(["clip_id", "video", "start", "end"])
+    writer.writerows(
+        [key, "v", *(str(time).replace(".", mark) for time in times)]
+        for key, times in clips.items()
+    )
+    assert {
+        key: (c.start_s, c.end_s) for key, c in read(tmp_path, text.getvalue()).clips.items()
+    } == clips

@@ -32,6 +32,7 @@ def test_ap_equals_scikit_learns_with_ties_and_resampled_games(generator, decima
             for truth, column in zip(targets[rows].T, scores[rows].T, strict=True)
         ]
         assert scored.by_class["ap"][:, number] == pytest.approx(expected, nan_ok=True)
+        expected = np.where(np.isnan(expected), scored.by_class["ap"][:, 0], expected)
         assert scored.overall["map"][number] == pytest.approx(np.nanmean(expected))
         frequent = np.array(expected)[targets.sum(axis=0) >= 10]
         assert scored.overall["map_frequent"][number] == pytest.approx(np.nanmean(frequent))
@@ -63,6 +64,14 @@ def test_intervals_reflect_games_and_not_clips():
     low, high = interval(Games.resampled(game).mean(game % 2))
     assert (low, high) == pytest.approx((0.2, 0.8), abs=0.051)
     assert interval(Games.resampled(np.zeros(5, int)).mean(np.ones(5))) is None
+
+
+def test_a_rare_class_that_scores_badly_does_not_stretch_the_interval_upwards():
+    targets = np.stack([np.arange(1000) % 2, np.arange(1000) == 0], axis=1).astype(float)
+    scored = score(
+        Form.MULTI_LABEL, targets * [1, 0], targets, Games.resampled(np.arange(1000) // 50)
+    )
+    assert interval(scored.overall["map"]) == pytest.approx((0.5, 0.5), abs=0.01)
 
 
 def test_an_event_is_a_peak_and_the_steps_above_half_of_it():

@@ -1,4 +1,9 @@
+import io
 import json
+import re
+
+import pandas as pd
+import pytest
 
 from mlbcli.paper.published import EXPERIMENTS
 
@@ -7,17 +12,20 @@ TRIAL = ("reproduce", "--backbone", "timm/resnet18.a1_in1k", "--epochs", 1)
 
 def test_the_plan_for_the_whole_release(mlb, real_data):
     mlb("index", real_data / "annotations")
-    plan = {step: work for step, work, _ in mlb("reproduce", "--dry-run", "--json").json["rows"]}
-    assert plan["download"] == "20 videos"
-    assert (plan["extract at 25 fps"], plan["extract at 60 fps"]) == ("10,957 clips", "5,846 clips")
-    assert plan["train"] == "82 of 82 runs"
+    plan = {step["step"]: step["missing"] for step in mlb("reproduce", "--dry-run", "--json").json}
+    wanted = {"download": 20, "extract at 25 fps": 10_957, "extract at 60 fps": 5846, "train": 82}
+    assert {step: plan[step] for step in wanted} == wanted
+    one_game = ("--games", "RHlEdXq2DuI", "--split", "game")
+    assert "Add another video" in mlb("reproduce", "--dry-run", *one_game, status=2).err
     assert not (mlb.root / "data" / "videos").exists()
     first, third = mlb("reproduce", "--table", 1, "--table", 3, "--json").json
     assert first["tables"][0]["rows"][1] == ["ball", "2,129", "1,434"]
     assert [row[1] for row in third["tables"][0]["rows"][:3]] == ["16,392", "114,696", "10,502,152"]
 
 
-def test_every_table_prints_past_failed_clips_and_nothing_runs_twice(mlb, numbered, tmp_path):
+def test_every_table_prints_past_failed_clips_and_nothing_runs_twice(
+    mlb, numbered, tmp_path, monkeypatch
+):
 
     files = {"segmented": {}, "negative": {}, "continuous": {}}
     for n in range(6):
@@ -50,6 +58,18 @@ def test_every_table_prints_past_failed_clips_and_nothing_runs_twice(mlb, number
     again = mlb(*TRIAL, "--json", status=1)
     assert not [word for word in ("Extracting", "Computing", "Training") if word in again.err]
     table = again.json[3]
+    # With this backbone standing in for one of the paper's, its figures must appear as the paper's.
+    for number, figures in ((4, (1.5, 2.5, 3.5)), (5, (11.5, 12.5))):
+        monkeypatch.setitem(EXPERIMENTS[number].figures, (TRIAL[2], "max"), figures)
+    printed = mlb(*TRIAL, "--table", 4, "--table", 5, status=1).out
+    assert "1.5 / 2.5 / 3.5" in printed
+    assert re.search(r"max +Paper +sub-events\n.*\nball .* 11.5 ", printed)
+    rows = pd.read_csv(io.StringIO(mlb(*TRIAL, "--table", 4, "--format", "csv", status=1).out))
+    published = rows.dropna(subset="paper")
+    assert published.paper.tolist() == [0.015, 0.025, 0.035]
+    assert published.value.tolist() == pytest.approx(
+        [table["results"][1][s]["metrics"]["map"] for s in ("rgb", "flow", "two_stream")]
+    )
     assert [row["head"] for row in table["results"]] == EXPERIMENTS[4].heads
     assert {(row["paper"], row["two_stream"]["clips_missing"]) for row in table["results"]} == {
         (None, 1)
@@ -60,8 +80,7 @@ def test_every_table_prints_past_failed_clips_and_nothing_runs_twice(mlb, number
     )
 
 
-def test_a_table_that_cannot_be_made_says_so(mlb, numbered):
+def test_a_table_that_cannot_be_made_is_refused_before_any_work(mlb, numbered):
     mlb.adopt(numbered(), a=(1, 1.2))
-    reply = mlb(*TRIAL, "--table", 8, status=1)
-    assert "needs continuous clips" in reply.err
-    assert "not run" in reply.out
+    assert "needs continuous clips" in mlb(*TRIAL, "--table", 8, status=2).err
+    assert not (mlb.root / "data" / "frames").exists()

@@ -12,7 +12,7 @@ def test_text_stays_text_in_markdown():
 
 
 def test_text_stays_text_in_latex():
-    latex = to_latex(Table("", ["Class", "AP"], [[r"\input{x}_50%&", "1"]]))
+    latex = to_latex([Table("", ["Class", "AP"], [[r"\input{x}_50%&", "1"]])])
     assert r"\textbackslash{}input\{x\}\_50\%\& & 1 \\" in latex
 
 

@@ -3,11 +3,11 @@
 import os
 import random
 import resource
+import shutil
 import signal
 import time
 from pathlib import Path
 
-import numpy as np
 import pytest
 
 from tests.support.cli import Mlb
@@ -107,22 +107,61 @@ def test_a_disk_that_takes_no_more_is_explained_and_repaired(mlb, numbered, unbr
     assert mlb.stage(command[0]) == (len(CLIPS), 0, 0, 0)
 
 
-@pytest.mark.slow
-@pytest.mark.parametrize(
-    ("command", "manifest"),
-    [(("cut", "--reencode"), "cuts"), (EXTRACT, "chunks"), (FEATURES, "features")],
-)
-@pytest.mark.parametrize("seed", range(6))
-def test_kills_at_random_moments(mlb, numbered, unbroken, command, manifest, seed):
-    chance = random.Random(seed)
+def test_a_second_writer_is_refused_and_no_row_is_lost(mlb, numbered, unbroken):
     mlb.adopt(numbered(), **CLIPS)
-    if command == FEATURES:
-        mlb(*EXTRACT)
-    process = start_until_a_row(mlb, command, manifest) if seed % 3 else mlb.start(*command)
-    time.sleep(chance.uniform(0, 1))
-    stop(process, (signal.SIGKILL, signal.SIGINT)[seed % 2])
-    for each in (mlb, unbroken):
-        each(*command)
-    ours, theirs = (each.manifest(manifest).sort_values("path") for each in (mlb, unbroken))
-    assert np.array_equal(ours[["path", "crc32"]], theirs[["path", "crc32"]])
-    assert not list(mlb.root.rglob(".scratch*")) + list(mlb.root.rglob("*.draft"))
+    process = start_until_a_row(mlb, EXTRACT, "frames")
+    os.kill(process.pid, signal.SIGSTOP)
+    try:
+        assert "Another mlb command is writing" in mlb(*EXTRACT, status=2).err
+        mlb("cut")
+    finally:
+        os.kill(process.pid, signal.SIGCONT)
+    process.communicate()
+    assert mlb.stage("extract") == mlb.stage("cut") == (len(CLIPS), 0, 0, 0)
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("stage", ["download", "cut", "extract", "features", "train"])
+def test_kills_at_random_moments_change_no_result(mlb, numbered, server, tmp_path, stage):
+    """One job is killed again and again, by each signal in turn, and then left to finish."""
+    server.files = {f"v{n}.mp4": numbered().read_bytes() for n in range(3)}
+    mlb.index_rows(
+        [
+            {
+                "video": f"{server.url}/v{n % 3}.mp4",
+                "start": n / 2,
+                "end": n / 2 + 0.4,
+                "labels": "ab"[n % 2],
+            }
+            for n in range(18)
+        ]
+    )
+    commands = {
+        "download": ("download",),
+        "cut": ("cut", "--reencode"),
+        "extract": EXTRACT,
+        "features": FEATURES,
+        "train": ("train", "--epochs", 100),
+    }
+    for earlier in list(commands)[: list(commands).index(stage)]:
+        mlb(*commands[earlier])
+    shutil.copytree(mlb.root, (reference := Mlb(tmp_path / "reference")).root)
+    started = time.monotonic()
+    reference.installed(*commands[stage])
+    duration_s, chance = time.monotonic() - started, random.Random(stage)
+
+    for number, share in enumerate(sorted(chance.uniform(0.1, 0.9) for _ in range(8))):
+        process = mlb.start(*commands[stage])
+        time.sleep(share * duration_s)
+        stop(process, (signal.SIGKILL, signal.SIGINT)[number % 2])
+    mlb(*commands[stage])
+    assert data_files(mlb) == data_files(reference)
+    for name in ("weights.safetensors", "predictions.parquet"):
+        assert [p.read_bytes() for p in sorted(mlb.root.rglob(name))] == [
+            p.read_bytes() for p in sorted(reference.root.rglob(name))
+        ]
+    assert not [
+        *mlb.root.rglob(".scratch*"),
+        *mlb.root.rglob("*.draft"),
+        *mlb.root.rglob("*.journal"),
+    ]

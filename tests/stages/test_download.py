@@ -32,7 +32,7 @@ def test_a_download_is_estimated_verified_described_and_done_once(mlb, server, o
     content = offer("game.mp4")
     said = mlb("download").err
     assert said.startswith("Disk estimate for 1 video")
-    assert "game is 64p at 59.94 fps, below 720p60" in said
+    assert "game: 64p at 59.94 fps, below 720p60" in said
     video = mlb.manifest("videos").iloc[0]
     assert (video.status, video.path, video.codec, video.height) == (
         "done",
@@ -116,7 +116,7 @@ def test_one_missing_video_does_not_hold_up_the_rest(mlb, server, offer):
     del server.files["a.mp4"]
     assert "404" in mlb("download", status=1).err
     assert mlb.stage("download") == (1, 1, 0, 0)
-    assert "Video a failed in mlb download" in mlb("extract", "--size", 32, status=1).err
+    assert "Video a is not ready" in mlb("extract", "--size", 32, status=1).err
     assert mlb.stage("extract") == (1, 1, 0, 0)
 
 
@@ -175,6 +175,13 @@ def test_a_replaced_video_makes_its_outputs_stale(mlb, tmp_path):
     mlb("cut")
     write_video(video, draw_numbers(60)[10:], 25)
     assert mlb.stage("download") == (0, 0, 1, 0)
-    assert "has changed" in mlb("extract", status=1).err
-    mlb("download")
     assert mlb.stage("cut") == (0, 0, 1, 0)
+    assert "has changed" in mlb("cut", status=2).err
+    mlb("download")
+    assert "1 clip done" in mlb("cut").err
+
+
+def test_avi_without_display_times_is_refused(mlb, numbered, tmp_path):
+    ffmpeg("-i", numbered(), "-c", "copy", tmp_path / "game.avi")
+    mlb.index_rows([{"video": "game.avi", "start": 1, "end": 2}])
+    assert "does not say when its frames are shown" in mlb("download", status=1).err

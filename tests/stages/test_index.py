@@ -121,3 +121,13 @@ def test_a_bad_file_changes_nothing(mlb, tmp_path):
     (folder / "negative.json").write_text(json.dumps({"n": {"ytid": "game0", "interval": [5, 1]}}))
     assert 'negative.json, entry "n"' in mlb("index", folder, status=2).err
     assert before == {path: path.read_bytes() for path in mlb.root.glob("manifests/*.parquet")}
+
+
+def test_files_of_one_name_are_told_apart_unless_the_first_has_moved(mlb, tmp_path):
+    for folder in "ab":
+        (tmp_path / folder).mkdir()
+    mlb.index_rows([row("shared"), row("own")], "a/labels.csv")
+    assert "differently" in mlb.index_rows([row("shared", 1)], "b/labels.csv", status=2).err
+    (tmp_path / "a" / "labels.csv").unlink()
+    mlb.index_rows([row("renamed", 1)], "b/labels.csv")
+    assert list(mlb.manifest("clips").clip_id) == ["renamed"]

@@ -123,7 +123,7 @@ def test_test_labels_and_features_do_not_touch_the_weights(mlb, tmp_path):
     path.write_text(
         json.dumps({k: e | {"labels": ["bunt"]} if k in tested else e for k, e in entries.items()})
     )
-    mlb("index", path)
+    mlb("index", path, "--replace")
     plant(
         mlb,
         "toy",
@@ -233,3 +233,45 @@ def test_a_users_own_classes(tmp_path):
     result = trained(mlb)
     assert result["metrics"]["ap"] == {"[red]pickoff": 1, "balk": 1}
     assert "[red]pickoff" in mlb("eval").out
+
+
+def test_stale_runs_are_marked_and_current_ones_are_paired(mlb):
+    for name, strength in (("x-rgb", 0), ("x-flow", 3), ("x-rgb", 3)):
+        plant(mlb, name, telling(mlb, strength))
+        mlb("train", "--features", name, "--epochs", 1)
+    runs = [
+        (run["run"][-7:], run["stale"], "two_stream" in run) for run in mlb("eval", "--json").json
+    ]
+    assert runs == [("clean-2", False, True), ("w-clean", False, True), ("b-clean", True, False)]
+    assert mlb("eval").out.count("STALE activity") == 1
+
+
+def test_a_damaged_run_is_named_repaired_and_holds_up_no_other(mlb):
+    for name in ("card", "scores"):
+        trained(mlb, name=name, epochs=1)
+    (mlb.root / "runs" / "card" / "run.json").write_text("{")
+    (mlb.root / "runs" / "scores" / "predictions.parquet").unlink()
+    assert mlb.stage("train") == (0, 2, 0, 0)
+    assert "same mlb train again" in mlb("eval", "scores", status=2).err
+    trained(mlb, name="scores", epochs=1)
+    reply = mlb("eval", "--json", status=1)
+    assert [run["run"] for run in reply.json] == ["scores"]
+    assert "run.json is damaged" in reply.err
+
+
+def test_one_unusable_feature_set_holds_up_no_other(mlb):
+    plant(mlb, "a-trial", telling(mlb), "--kind", "segmented", "--limit", 1)
+    assert 'No run on a-trial: "a-trial" covers none' in mlb("train", "--epochs", 1, status=1).err
+    assert mlb.manifest("runs").features.tolist() == ["toy"]
+    mlb("clean", "features")
+    assert mlb.stage("features", "toy")[0] == 300
+
+
+def test_training_on_one_class_is_refused(mlb, tmp_path):
+    path = small_release(tmp_path / "release") / "negative.json"
+    path.write_text(json.dumps({"n": {"ytid": "game0", "interval": [9, 13]}}))
+    mlb("index", path, path.with_name("segmented.json"), "--replace")
+    assert (
+        "all of one class"
+        in mlb("train", "--task", "pitch", "--features", "toy", "--games", "game1", status=2).err
+    )

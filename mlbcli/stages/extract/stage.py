@@ -16,6 +16,7 @@ from mlbcli.stages.extract.plan import batches
 from mlbcli.stages.extract.unit import CpuFlow, ExtractUnit, FlowSolver, Piece
 from mlbcli.store.files import Writer
 from mlbcli.store.layout import Store
+from mlbcli.views.origin import current_videos
 
 # At 256p. A unit bounds a worker's memory and the work that a kill loses; a GPU wants it large.
 CPU_UNIT_SAMPLES, GPU_UNIT_SAMPLES = 500, 1000
@@ -27,7 +28,7 @@ def extract(store: Store, job: Job, reporter: Reporter, request: Extraction) -> 
     devices = resolve_devices(job.device)
     if request.flow:
         check_flow_device(devices[0])
-    videos, all_clips = store.videos.read(), store.indexed_clips().values()
+    videos, all_clips = current_videos(store), store.indexed_clips().values()
     clips = clips_with_videos(all_clips, videos, job.selection, reporter)
     with store.writing(store.chunks, store.frames) as writer:
         ledger = Ledger(store, request, job.force)

@@ -10,7 +10,6 @@ import numpy as np
 from numpy.typing import NDArray
 
 from mlbcli.dataset.overlap import Coverage
-from mlbcli.dataset.splits import split_clips
 from mlbcli.errors import MlbError
 from mlbcli.records import Clip, Features
 from mlbcli.reporting import counted
@@ -37,26 +36,26 @@ class TaskData:
         self.inputs, self.task, self.name = inputs, inputs.task, settings.features.name
         self.repair = inputs.sets.command(self.name)
         self.classes = inputs.classes()
-        with_negatives = {c.video_id for c in inputs.sets.clips.values() if c.kind == Kind.NEGATIVE}
-        clips = inputs.in_games(settings.games)
-        split = split_clips(clips, SplitRule(settings.split), with_negatives)
-        wanted = [clip for clip in clips if self.task.answer(clip) is not None]
-        self.dropped = dict(
-            Counter(split.dropped[clip] for clip in wanted if clip in split.dropped)
-        )
+        split = inputs.split(SplitRule(settings.split), settings.games)
+        self.dropped = dict(Counter(split.dropped.values()))
 
         rows = inputs.sets.current(settings.features)
         equal_lengths = Kind.NEGATIVE in self.task.kinds and settings.split != SplitRule.RELEASED
         self.items: dict[Part, list[_Item]] = {part: [] for part in Part}
         self.missing = {part.value: 0 for part in Part}
-        for clip in (clip for clip in wanted if clip in split.parts):
+        for clip in (clip for clip in inputs.clips if clip in split.parts):
             if row := rows.get(clip.clip_id):
                 tail = equal_lengths and settings.features.sees_context
                 self.items[split.parts[clip]].append(_Item(clip, self._file(row, tail), tail))
             else:
                 self.missing[split.parts[clip]] += 1
         for part in (Part.TRAIN, Part.TEST):
-            self._require(part)
+            if not self.items[part]:
+                raise MlbError(
+                    f'"{self.name}" covers none of the {counted(self.missing[part], "clip")} in '
+                    f"the {part} part of {self.task.name}. Run: {self.repair}"
+                )
+        inputs.require_two_classes(self.clips(Part.TRAIN), f"Cover more clips: {self.repair}")
         everything = [item for items in self.items.values() for item in items]
         self.tail_steps = min(map(_steps_in_tail, everything)) if equal_lengths else None
 
@@ -69,20 +68,6 @@ class TaskData:
                 f'"{self.name}" was made before negatives were indexed. Run: {self.repair}'
             )
         return root / row.path
-
-    def _require(self, part: Part) -> None:
-        if self.items[part]:
-            return
-        if self.missing[part]:
-            raise MlbError(
-                f'"{self.name}" covers none of the {counted(self.missing[part], "clip")} in the '
-                f"{part} part of {self.task.name}. Run: {self.repair}"
-            )
-        raise MlbError(
-            f"The split leaves no {part} clips for {self.task.name}. Mark clips that do not "
-            "overlap "
-            "as training and as testing, or use --split game."
-        )
 
     def clips(self, part: Part) -> list[Clip]:
         return [item.clip for item in self.items[part]]

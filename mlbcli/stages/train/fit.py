@@ -10,6 +10,7 @@ import numpy as np
 from safetensors.torch import save
 
 from mlbcli import __version__
+from mlbcli.devices import explaining_gpu_memory
 from mlbcli.metrics.scores import to_scores
 from mlbcli.reporting import Reporter, counted
 from mlbcli.settings import Part, RecipeName, fingerprint
@@ -20,6 +21,7 @@ from mlbcli.training.loop import Trainer
 from mlbcli.training.recipes import Recipe
 
 
+@explaining_gpu_memory()
 def fit_run(
     data: TaskData, settings: RunSettings, folder: RunFolder, device: str, reporter: Reporter
 ) -> None:
@@ -60,6 +62,7 @@ def fit_run(
     with rewriting(draft.path / WEIGHTS) as file:
         file.write_bytes(save(trainer.progress.best_weights))
     targets = np.vstack([example.target for example in training]).astype(float)
+    checkpoint.remove()
     draft.write_card(
         RunCard(
             settings=settings,
@@ -75,10 +78,10 @@ def fit_run(
             history=trainer.progress.history,
             synthetic=data.inputs.sets.store.is_synthetic,
             device=device,
+            file_sizes={file.name: file.stat().st_size for file in sorted(draft.path.iterdir())},
             versions={"mlb": __version__, "torch": version("torch"), "numpy": np.__version__},
         )
     )
-    checkpoint.remove()
     _swap(draft.path, folder.path)
 
 

@@ -1,13 +1,14 @@
 """Which folder a run goes to. A finished run is never overwritten unasked."""
 
 import re
+from contextlib import suppress
 from dataclasses import asdict
 from itertools import count
 
 from mlbcli.errors import MlbError
 from mlbcli.settings import RecipeName
 from mlbcli.store.layout import Store
-from mlbcli.store.runs import RunFolder, RunSettings, finished_runs
+from mlbcli.store.runs import RunFolder, RunSettings, run_folders
 
 _CHANGED_INPUTS = {
     "annotations": "the annotations have changed",
@@ -34,7 +35,7 @@ def choose_folder(store: Store, settings: RunSettings, name: str | None, force: 
     if (
         folder.is_finished
         and not force
-        and (differences := _differences(folder.card().settings, settings))
+        and (differences := _differences(folder.card.settings, settings))
     ):
         raise MlbError(
             f'The run "{name}" exists, and differs: {"; ".join(differences)}. '
@@ -51,9 +52,11 @@ def _default_folder(store: Store, settings: RunSettings) -> RunFolder:
         f"seed{settings.seed}"
     ] * bool(settings.seed)
     stem = "-".join(parts)
-    for folder in finished_runs(store.root):
-        if folder.name.startswith(stem) and folder.card().settings == settings:
-            return folder
+    for folder in run_folders(store.root):
+        if re.fullmatch(rf"{re.escape(stem)}(-\d+)?", folder.name):
+            with suppress(MlbError):  # An unreadable run keeps its folder.
+                if folder.card.settings == settings:
+                    return folder
     paths = (store.run_folder(stem if number == 1 else f"{stem}-{number}") for number in count(1))
     return RunFolder(next(path for path in paths if not path.exists()))
 

@@ -1,9 +1,9 @@
 """Choosing the runs to make, and skipping those that are finished."""
 
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, field
 
 from mlbcli.devices import resolve_device
-from mlbcli.errors import MlbError
+from mlbcli.errors import MlbError, StopStage
 from mlbcli.records import DONE, FeatureSet, Run
 from mlbcli.reporting import Reporter, listed
 from mlbcli.running.selection import select_clips
@@ -35,41 +35,68 @@ class Request:
     device: str = "auto"
 
 
-def train(store: Store, request: Request, reporter: Reporter) -> list[str]:
-    """Gives the names of the runs, whether new or already finished."""
+@dataclass
+class Trained:
+    """The runs, whether new or already finished, and why any feature set gave none."""
+
+    names: list[str] = field(default_factory=list)
+    skipped: dict[str, str] = field(default_factory=dict)
+
+
+def train(store: Store, request: Request, reporter: Reporter) -> Trained:
     task, device = task_named(request.task), resolve_device(request.device)
     if request.name is not None:
         check_run_name(request.name)
     clips = store.indexed_clips()
     select_clips(clips.values(), Selection(request.games))
     inputs = TaskInputs(FeatureSets(store, clips), task)
-    inputs.classes()
     chosen = (
         [inputs.sets.named(request.features)]
         if request.features
         else _suitable_sets(inputs, reporter)
     )
 
-    names = []
+    trained = Trained()
     for feature_set in chosen:
-        settings = run_settings(inputs, request, feature_set)
         name = request.name
         if name and len(chosen) > 1:
             name = f"{name}-{safe_part(feature_set.name)}"
-        folder = choose_folder(store, settings, name, request.force)
-        with store.lock(f"run {folder.name}"):
-            if folder.is_finished and not request.force:
-                reporter.note(f"{folder.name} is already trained.")
-            else:
-                # Only now, since torch takes seconds to import.
-                from mlbcli.stages.train.data import TaskData
-                from mlbcli.stages.train.fit import fit_run
+        try:
+            settings = run_settings(inputs, request, feature_set)
+            trained.names.append(
+                _train_one(inputs, settings, name, request.force, device, reporter)
+            )
+        except StopStage:
+            raise
+        except MlbError as error:
+            trained.skipped[feature_set.name] = str(error)
+    if not trained.names:
+        raise MlbError("\n".join(dict.fromkeys(trained.skipped.values())))
+    return trained
 
-                fit_run(TaskData(inputs, settings), settings, folder, device, reporter)
-        with store.lock("runs", _MANIFEST_WAIT_S):
-            store.runs.write(map(_row, finished_runs(store.root)))
-        names.append(folder.name)
-    return names
+
+def _train_one(
+    inputs: TaskInputs,
+    settings: RunSettings,
+    name: str | None,
+    force: bool,
+    device: str,
+    reporter: Reporter,
+) -> str:
+    store = inputs.sets.store
+    folder = choose_folder(store, settings, name, force)
+    with store.lock(f"run {folder.name}"):
+        if folder.is_finished and not force and not folder.problem:
+            reporter.note(f"{folder.name} is already trained.")
+        else:
+            # Only now, since torch takes seconds to import.
+            from mlbcli.stages.train.data import TaskData
+            from mlbcli.stages.train.fit import fit_run
+
+            fit_run(TaskData(inputs, settings), settings, folder, device, reporter)
+    with store.lock("runs", _MANIFEST_WAIT_S):
+        store.runs.write(map(_row, finished_runs(store.root)))
+    return folder.name
 
 
 def run_settings(inputs: TaskInputs, request: Request, feature_set: FeatureSet) -> RunSettings:
@@ -89,6 +116,7 @@ def run_settings(inputs: TaskInputs, request: Request, feature_set: FeatureSet) 
 
 def _suitable_sets(inputs: TaskInputs, reporter: Reporter) -> list[FeatureSet]:
     """The sets that cover some of each kind of clip that the task uses."""
+    inputs.classes()
     sets, suitable = inputs.sets, []
     for name in sorted(sets.sets):
         kinds = {sets.clips[clip_id].kind for clip_id in sets.current(sets.sets[name])}
@@ -113,7 +141,7 @@ def _suitable_sets(inputs: TaskInputs, reporter: Reporter) -> list[FeatureSet]:
 
 
 def _row(folder: RunFolder) -> Run:
-    settings = folder.card().settings
+    settings = folder.card.settings
     return Run(
         run=folder.name,
         status=DONE,

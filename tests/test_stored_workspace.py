@@ -1,0 +1,35 @@
+"""A generated workspace of each format version must open, whole, in every later version."""
+
+import json
+import shutil
+from pathlib import Path
+
+import pytest
+
+from tests.support.videos import decode, read_numbers
+
+STORED = Path(__file__).parent / "stored"
+
+
+@pytest.mark.parametrize("version", ["format-1"])
+def test_it_opens_and_scores_the_same(mlb, version):
+    shutil.copytree(STORED / version, mlb.root)
+    assert [mlb.stage(stage) for stage in ("download", "cut", "extract", "features", "train")] == [
+        (count, 0, 0, 0) for count in (1, 6, 6, 6, 1)
+    ]
+    assert read_numbers(mlb.workspace.frames("c2")) == list(range(10, 15))
+    assert read_numbers(decode(mlb.root / mlb.manifest("cuts", "clip_id").path["c2"])) == list(
+        range(10, 15)
+    )
+    assert mlb.workspace.flow("c2")[:, 24:30, 20:70, 0].mean() == pytest.approx(0.5, abs=0.25)
+    assert mlb.workspace.features("c2", "toy").tolist() == [[2, 0], [2, 1]]
+
+    (now,), (then,) = (
+        mlb("eval", "--json").json,
+        json.loads((STORED / f"{version}.json").read_text()),
+    )
+    for part in ("metrics", "baseline"):
+        assert now[part]["ap"] == pytest.approx(then[part]["ap"])
+    assert (
+        "already trained" in mlb("train", "--name", "stored", "--head", "mean", "--epochs", 2).err
+    )
