@@ -8,12 +8,17 @@ from contextlib import contextmanager
 from importlib.util import find_spec
 
 from mlbcli.errors import MlbError, StopStage
+from mlbcli.settings import Job
+
+
+def _check_name(requested: str) -> None:
+    if not re.fullmatch(r"auto|cpu|cuda(:\d+)?", str(requested)):
+        raise MlbError(f'Unknown device "{requested}". Use auto, cpu, cuda or cuda:N.')
 
 
 def resolve_device(requested: str) -> str:
     """Give "cpu" or "cuda:N". "auto" takes a GPU if there is one; nothing else falls back."""
-    if not re.fullmatch(r"auto|cpu|cuda(:\d+)?", requested := str(requested)):
-        raise MlbError(f'Unknown device "{requested}". Use auto, cpu, cuda or cuda:N.')
+    _check_name(requested)
     if requested == "cpu":
         return "cpu"
     count = gpu_count()
@@ -45,10 +50,13 @@ def gpu_count() -> int:
     return torch.cuda.device_count() if torch.cuda.is_available() else 0
 
 
-def resolve_devices(requested: str) -> list[str]:
-    """Like `resolve_device`, but "auto" and "cuda" give every visible GPU."""
-    device = resolve_device(requested)
-    if device == "cpu" or ":" in requested:
+def job_devices(job: Job) -> list[str]:
+    """Here "auto" and "cuda" give every visible GPU. A cluster's workers choose for themselves."""
+    if job.cluster:
+        _check_name(job.device)
+        return [job.device]
+    device = resolve_device(job.device)
+    if device == "cpu" or ":" in job.device:
         return [device]
     return [f"cuda:{index}" for index in range(gpu_count())]
 

@@ -5,6 +5,7 @@ import json
 import os
 from dataclasses import dataclass
 from enum import StrEnum
+from pathlib import Path
 
 
 class Kind(StrEnum):
@@ -78,6 +79,8 @@ class Job:
     workers: int | None = None
     force: bool = False
     device: str = "auto"
+    # The address of a Dask scheduler. Each of its workers then chooses its own device.
+    cluster: str | None = None
 
 
 @dataclass(frozen=True)
@@ -98,6 +101,16 @@ class Access:
 
     def __repr__(self) -> str:
         return "Access(...)"
+
+
+@dataclass(frozen=True)
+class Featuring:
+    backbone: str
+    # None means every stream that was extracted.
+    streams: tuple[Stream, ...] | None
+    fps: float
+    crop: Crop = Crop.CENTRE
+    weights: Path | None = None
 
 
 def rounded_rate(fps: float) -> float:

@@ -3,8 +3,10 @@
 import hashlib
 from dataclasses import dataclass
 from pathlib import Path
+from threading import Lock
 from typing import TYPE_CHECKING
 
+from mlbcli.devices import resolve_device
 from mlbcli.errors import MlbError
 from mlbcli.pinned import fetch_pinned
 from mlbcli.settings import Crop, Stream
@@ -51,6 +53,26 @@ class Weights:
         return per_frame.PerFrameBackbone(network, self.stream, crop, device)
 
 
+@dataclass(frozen=True)
+class Network:
+    """Names a backbone on a device. It can be sent to a worker, which loads it once."""
+
+    weights: Weights
+    crop: Crop
+    device: str
+
+    def get(self) -> "Backbone":
+        device = resolve_device(self.device)
+        with _loading:
+            if device not in _loaded or _loaded[device][0] != (self.weights, self.crop):
+                _loaded[device] = (self.weights, self.crop), self.weights.load(self.crop, device)
+            return _loaded[device][1]
+
+
+_loading = Lock()
+_loaded: dict[str, tuple[tuple[Weights, Crop], "Backbone"]] = {}
+
+
 def check_name(backbone: str) -> None:
     if backbone not in (*_REPOSITORIES, I3D) and not backbone.startswith("timm/"):
         raise MlbError(
@@ -67,7 +89,9 @@ def find_weights(backbone: str, stream: Stream, file: Path | None, downloads: Pa
     if not file.is_file():
         raise MlbError(f"There is no weights file {file}.")
     with file.open("rb") as content:
-        return Weights(backbone, stream, file, hashlib.file_digest(content, "sha256").hexdigest())
+        return Weights(
+            backbone, stream, file.absolute(), hashlib.file_digest(content, "sha256").hexdigest()
+        )
 
 
 def _timm_repository(backbone: str) -> str:

@@ -95,6 +95,7 @@ def cut(
     limit: o.Limit = None,
     workers: o.Workers = None,
     force: o.Force = False,
+    cluster: o.Cluster = None,
 ) -> None:
     """Write one exact MP4 a clip, in data/cuts/.
 
@@ -105,7 +106,10 @@ def cut(
     from mlbcli.cli.console import ConsoleReporter
     from mlbcli.stages.cut import cut as stage
 
-    reporter, job = ConsoleReporter(), o.make_job(games, kinds, limit, workers, force)
+    reporter, job = (
+        ConsoleReporter(),
+        o.make_job(games, kinds, limit, workers, force, cluster=cluster),
+    )
     reporter.conclude(stage(o.open_store(context), job, reporter, reencode))
 
 
@@ -120,6 +124,7 @@ def extract(
     workers: o.Workers = None,
     force: o.Force = False,
     device: o.Device = "auto",
+    cluster: o.Cluster = None,
 ) -> None:
     """Store each clip's frames and TV-L1 flow.
 
@@ -128,7 +133,10 @@ def extract(
     from mlbcli.cli.console import ConsoleReporter
     from mlbcli.stages.extract import stage
 
-    reporter, job = ConsoleReporter(), o.make_job(games, kinds, limit, workers, force, device)
+    reporter, job = (
+        ConsoleReporter(),
+        o.make_job(games, kinds, limit, workers, force, device, cluster),
+    )
     reporter.conclude(
         stage.extract(
             o.open_store(context), job, reporter, settings.Extraction(fps, size, not no_flow)
@@ -165,6 +173,7 @@ def features(
     workers: o.Workers = None,
     force: o.Force = False,
     device: o.Device = "auto",
+    cluster: o.Cluster = None,
 ) -> None:
     """Compute a feature set, or import one.
 
@@ -175,20 +184,21 @@ def features(
     from mlbcli.cli.console import ConsoleReporter
 
     store, reporter = o.open_store(context), ConsoleReporter()
-    job = o.make_job(games, kinds, limit, workers, force, device)
+    job = o.make_job(games, kinds, limit, workers, force, device, cluster)
     if (folder is None) != (name is None):
         raise MlbError("--import DIR and --name NAME go together.")
     if folder is not None and name is not None:
         from mlbcli.stages.import_features import import_features
 
-        if backbone or stream or weights:
+        if backbone or stream or weights or cluster:
             raise MlbError(
-                "--import takes finished features, so it has no --backbone, --stream or --weights."
+                "--import takes finished features, so it has no --backbone, --stream, "
+                "--weights or --cluster."
             )
         reporter.conclude(import_features(store, job, reporter, folder, name))
         return
-    from mlbcli.stages import features as stage
+    from mlbcli.stages.features import stage
 
     streams = tuple(each for each in Stream if stream in (each.value, Streams.BOTH)) or None
-    request = stage.Request(backbone or settings.DEFAULT_BACKBONE, streams, fps, crop, weights)
+    request = settings.Featuring(backbone or settings.DEFAULT_BACKBONE, streams, fps, crop, weights)
     reporter.conclude(*stage.features(store, job, reporter, request))

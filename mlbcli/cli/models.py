@@ -134,6 +134,7 @@ def reproduce(
     games: o.Games = None,
     workers: o.Workers = None,
     device: o.Device = "auto",
+    cluster: o.Cluster = None,
 ) -> None:
     """Run whatever the first paper's tables still need, and print them.
 
@@ -157,7 +158,7 @@ def reproduce(
     numbers = tuple(sorted(set(tables or range(1, PAPER_TABLES + 1))))
     request = Request(
         numbers,
-        o.make_job(games, None, None, workers, False, device),
+        o.make_job(games, None, None, workers, False, device, cluster),
         backbone,
         size,
         split,

@@ -44,6 +44,9 @@ Force = Annotated[bool, Option("--force", help="Do finished work again.")]
 Device = Annotated[
     str, Option(metavar="NAME", help="cpu, cuda or cuda:N; auto takes a GPU if there is one.")
 ]
+Cluster = Annotated[
+    str | None, Option(metavar="ADDRESS", help="Send the work to this Dask scheduler.")
+]
 Fps = Annotated[
     float,
     Option(
@@ -90,6 +93,7 @@ def make_job(
     workers: int | None,
     force: bool,
     device: str = "cpu",
+    cluster: str | None = None,
 ) -> Job:
     if games and not split_list(games):
         raise MlbError("--games is empty. Give video ids, or leave it out for all.")
@@ -100,6 +104,7 @@ def make_job(
         workers,
         force,
         device,
+        cluster,
     )
 
 

@@ -15,11 +15,20 @@ from mlbcli.errors import MlbError, StopStage
 from mlbcli.reporting import Outcome, Reporter
 from mlbcli.running import workers
 from mlbcli.running.runner import run_units
-from mlbcli.settings import DEFAULT_FPS, Access, Extraction, Job, Kind, Selection, usable_cores
-from mlbcli.stages import features
+from mlbcli.settings import (
+    DEFAULT_FPS,
+    Access,
+    Extraction,
+    Featuring,
+    Job,
+    Kind,
+    Selection,
+    usable_cores,
+)
 from mlbcli.stages.cut import cut
 from mlbcli.stages.download import download
 from mlbcli.stages.extract import stage as extract
+from mlbcli.stages.features import stage as features
 from mlbcli.stages.index import index
 from mlbcli.stages.train import stage as train
 from mlbcli.store.layout import SYNTHETIC_MARK, Store
@@ -63,9 +72,7 @@ def run_demo(store: Store, job: Job, reporter: Reporter) -> list[str]:
     pitches = replace(job, selection=Selection(kinds=(Kind.SEGMENTED,)))
     require(cut(store, pitches, reporter))
     require(extract.extract(store, pitches, reporter, Extraction(DEFAULT_FPS, SIZE, flow=True)))
-    require(
-        *features.features(store, pitches, reporter, features.Request(BACKBONE, None, DEFAULT_FPS))
-    )
+    require(*features.features(store, pitches, reporter, Featuring(BACKBONE, None, DEFAULT_FPS)))
     requests = (
         train.Request(features=set_name(BACKBONE, stream, DEFAULT_FPS), device=job.device)
         for stream in ("rgb", "flow")
@@ -85,7 +92,7 @@ def _draw(games: list[Game], folder: Path, job: Job, reporter: Reporter) -> None
         workers.processes(count) as pool,
         reporter.progress("draw", len(units), "games") as advance,
     ):
-        stopped = run_units(units, pool, count, errors.extend, advance)
+        stopped = run_units(units, pool, errors.extend, advance)
     if stopped or errors:
         raise StopStage(stopped or errors[0])
 

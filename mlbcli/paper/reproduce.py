@@ -10,10 +10,10 @@ from mlbcli.errors import MlbError, StopStage
 from mlbcli.paper.plan import Plan, Request
 from mlbcli.records import Clip
 from mlbcli.reporting import Outcome, Reporter
-from mlbcli.settings import Access, Extraction, Job, Kind, Selection, Stream
-from mlbcli.stages import features
+from mlbcli.settings import Access, Extraction, Featuring, Job, Kind, Selection, Stream
 from mlbcli.stages.download import download
 from mlbcli.stages.extract import stage as extract
+from mlbcli.stages.features import stage as features
 from mlbcli.stages.train.stage import Request as TrainRequest
 from mlbcli.stages.train.stage import train
 from mlbcli.store.layout import Store
@@ -80,7 +80,7 @@ def run_plan(plan: Plan, reporter: Reporter, access: Access) -> Progress:
             )
     for backbone, fps in plan.kinds:
         if clips := plan.clips_without_features(backbone, fps):
-            wanted = features.Request(backbone, tuple(Stream), fps)
+            wanted = Featuring(backbone, tuple(Stream), fps)
             attempt(partial(features.features, store, job_for(clips), reporter, wanted))
 
     def train_one(run: TrainRequest) -> None:

@@ -2,12 +2,13 @@
 
 import errno
 from collections.abc import Callable, Sequence
-from concurrent.futures import FIRST_COMPLETED, BrokenExecutor, Executor, Future, wait
+from concurrent.futures import FIRST_COMPLETED, BrokenExecutor, Future, wait
 from itertools import islice
 from typing import Protocol, TypeVar
 
 from mlbcli.errors import MlbError, StopStage
 from mlbcli.reporting import Advance
+from mlbcli.running.workers import Pool
 
 Row = TypeVar("Row")
 
@@ -27,8 +28,7 @@ class Unit(Protocol[Row]):
 
 def run_units(
     units: Sequence[Unit[Row]],
-    executor: Executor,
-    workers: int,
+    pool: Pool,
     record: Callable[[list[Row]], None],
     advance: Advance,
 ) -> str | None:
@@ -38,8 +38,8 @@ def run_units(
     stopped = None
     while True:
         # Never more than one a worker, so that a stop leaves nothing queued.
-        for unit in () if stopped else islice(waiting, workers - len(running)):
-            running[executor.submit(unit.run)] = unit
+        for unit in () if stopped else islice(waiting, pool.size - len(running)):
+            running[pool.executor.submit(unit.run)] = unit
         if not running:
             return stopped
         for future in wait(running, return_when=FIRST_COMPLETED).done:

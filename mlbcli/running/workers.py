@@ -6,11 +6,20 @@ import signal
 import threading
 from collections.abc import Callable, Iterator
 from concurrent.futures import Executor, Future, ProcessPoolExecutor, ThreadPoolExecutor
-from contextlib import contextmanager
-from typing import Any
+from contextlib import AbstractContextManager, contextmanager
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from mlbcli.running.cluster import cluster
+from mlbcli.settings import Job
 
 # Set when the runner gives up. Threads cannot be killed, so long units of work look at it.
 _cancelled = threading.Event()
+
+
+class Pool(NamedTuple):
+    executor: Executor
+    size: int
 
 
 class Cancelled(Exception):
@@ -46,10 +55,10 @@ class _ProcessPool(ProcessPoolExecutor):
 
 
 @contextmanager
-def threads(count: int) -> Iterator[Executor]:
+def threads(count: int) -> Iterator[Pool]:
     pool = ThreadPoolExecutor(count)
     try:
-        yield pool
+        yield Pool(pool, count)
     finally:
         _cancelled.set()
         pool.shutdown(cancel_futures=True)
@@ -57,7 +66,7 @@ def threads(count: int) -> Iterator[Executor]:
 
 
 @contextmanager
-def torch_threads(count: int, cores_each: int) -> Iterator[Executor]:
+def torch_threads(count: int, cores_each: int) -> Iterator[Pool]:
     """Threads that share one network. PyTorch lets go of the interpreter lock while it computes."""
     import torch
 
@@ -71,7 +80,7 @@ def torch_threads(count: int, cores_each: int) -> Iterator[Executor]:
 
 
 @contextmanager
-def processes(count: int) -> Iterator[Executor]:
+def processes(count: int) -> Iterator[Pool]:
     """For work that holds the interpreter lock. One worker needs no process of its own."""
     if count == 1:
         with threads(1) as only:
@@ -80,9 +89,22 @@ def processes(count: int) -> Iterator[Executor]:
     others = set(multiprocessing.active_children())
     pool = _ProcessPool(count, multiprocessing.get_context("spawn"), follow_parent)
     try:
-        yield pool
+        yield Pool(pool, count)
     finally:
         # All results are in, or no longer wanted.
         for worker in set(multiprocessing.active_children()) - others:
             worker.kill()
         pool.shutdown(cancel_futures=True)
+
+
+@contextmanager
+def pool_for(
+    job: Job, scratch: Path, local: Callable[[], AbstractContextManager[Pool]]
+) -> Iterator[Pool]:
+    """The job's cluster if it names one, and otherwise the stage's own choice of local workers."""
+    if job.cluster:
+        with cluster(job.cluster, scratch) as (executor, size):
+            yield Pool(executor, job.workers or size)
+    else:
+        with local() as pool:
+            yield pool

@@ -58,8 +58,11 @@ def cut(store: Store, job: Job, reporter: Reporter, reencode: bool = False) -> O
 
         count = max(1, min(job.workers or usable_cores(), len(units)))
         total = sum(unit.weight for unit in units)
-        with workers.processes(count) as pool, reporter.progress("cut", total, "clips") as advance:
-            outcome.stopped = run_units(units, pool, count, record, advance)
+        with (
+            workers.pool_for(job, writer.scratch, lambda: workers.processes(count)) as pool,
+            reporter.progress("cut", total, "clips") as advance,
+        ):
+            outcome.stopped = run_units(units, pool, record, advance)
     return outcome
 
 

@@ -79,7 +79,7 @@ def download(
             workers.threads(count) as pool,
             reporter.progress("download", len(units), "videos") as advance,
         ):
-            outcome.stopped = run_units(units, pool, count, record, advance)
+            outcome.stopped = run_units(units, pool, record, advance)
     _name_lesser_videos(verified, reporter)
     return outcome
 

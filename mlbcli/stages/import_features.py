@@ -66,7 +66,7 @@ def import_features(store: Store, job: Job, reporter: Reporter, folder: Path, na
             workers.threads(count) as pool,
             reporter.progress(name, len(units), "clips") as advance,
         ):
-            outcome.stopped = run_units(units, pool, count, record, advance)
+            outcome.stopped = run_units(units, pool, record, advance)
     return outcome
 
 

@@ -4,7 +4,7 @@ from contextlib import ExitStack
 from itertools import cycle
 
 from mlbcli.dataset.overlap import by_video
-from mlbcli.devices import check_flow_device, resolve_devices
+from mlbcli.devices import check_flow_device, job_devices
 from mlbcli.flow.service import flow_service
 from mlbcli.reporting import Outcome, Reporter, byte_size
 from mlbcli.running import workers
@@ -13,7 +13,7 @@ from mlbcli.running.selection import Source, clips_with_videos
 from mlbcli.settings import DEFAULT_SIZE, Extraction, Job, usable_cores
 from mlbcli.stages.extract.ledger import Ledger
 from mlbcli.stages.extract.plan import batches
-from mlbcli.stages.extract.unit import CpuFlow, ExtractUnit, FlowSolver, Piece
+from mlbcli.stages.extract.unit import ExtractUnit, FlowSolver, OwnFlow, Piece
 from mlbcli.store.files import Writer
 from mlbcli.store.layout import Store
 from mlbcli.views.origin import current_videos
@@ -25,8 +25,8 @@ BYTES_PER_SAMPLE = 24_000
 
 
 def extract(store: Store, job: Job, reporter: Reporter, request: Extraction) -> Outcome:
-    devices = resolve_devices(job.device)
-    if request.flow:
+    devices = job_devices(job)
+    if request.flow and not job.cluster:
         check_flow_device(devices[0])
     videos, all_clips = current_videos(store), store.indexed_clips().values()
     clips = clips_with_videos(all_clips, videos, job.selection, reporter)
@@ -39,7 +39,7 @@ def extract(store: Store, job: Job, reporter: Reporter, request: Extraction) -> 
             if todo := [clip for clip in video_clips if not ledger.is_finished(clip, video)]:
                 work += ledger.plan(video, todo, everything[video_id])
         if work:
-            on_gpu = request.flow and devices != ["cpu"]
+            on_gpu = request.flow and devices != ["cpu"] and not job.cluster
             _run(work, ledger, writer, job, devices if on_gpu else [], reporter)
     return ledger.outcome
 
@@ -64,7 +64,7 @@ def _run(
     count = min(cores, len(groups))
     reporter.note(
         f"Extracting {total:,} frames{' and their flow' * request.flow} on "
-        f"{', '.join(gpus) or 'cpu'}; "
+        f"{job.cluster or ', '.join(gpus) or 'cpu'}; "
         f"they take up to about {byte_size(total * area * BYTES_PER_SAMPLE / (2 - request.flow))}."
     )
     with ExitStack() as stack:
@@ -73,12 +73,15 @@ def _run(
             for gpu in gpus
         ]
         # With fewer units than cores, the spare cores go to each unit's flow.
-        solvers = solvers or [CpuFlow(threads=cores // count)]
+        own = OwnFlow(job.device, 1) if job.cluster else OwnFlow("cpu", cores // count)
+        solvers = solvers or [own]
         turns = cycle(solvers)
         units = [
             ExtractUnit(writer, source, request.fps, request.size, pieces, next(turns))
             for source, pieces in groups
         ]
-        pool = stack.enter_context(workers.processes(count))
+        pool = stack.enter_context(
+            workers.pool_for(job, writer.scratch, lambda: workers.processes(count))
+        )
         advance = stack.enter_context(reporter.progress("extract", total, "frames"))
-        ledger.outcome.stopped = run_units(units, pool, count, ledger.record, advance)
+        ledger.outcome.stopped = run_units(units, pool, ledger.record, advance)

@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 import cv2
 import numpy as np
 
+from mlbcli.devices import resolve_device
 from mlbcli.errors import MlbError, StopStage
 from mlbcli.media.chunks import PictureEncoder, encode_flow
 from mlbcli.media.decode import VideoReader, read_video
@@ -34,16 +35,20 @@ class Piece:
 
 
 @dataclass(frozen=True)
-class CpuFlow:
+class OwnFlow:
+    """Solves in the worker's own process."""
+
+    device: str
     threads: int
 
     def __call__(self, frames: Pixels) -> Pixels:
         from mlbcli.flow.tvl1 import tvl1_levels
 
-        step, solved = _PAIRS_BETWEEN_CHECKPOINTS * self.threads, []
+        device, solved = resolve_device(self.device), []
+        step = _PAIRS_BETWEEN_CHECKPOINTS * self.threads if device == "cpu" else len(frames)
         for first in range(0, len(frames) - 1, step):
             workers.checkpoint()
-            solved.append(tvl1_levels(frames[first : first + step + 1], "cpu", self.threads))
+            solved.append(tvl1_levels(frames[first : first + step + 1], device, self.threads))
         return np.concatenate(solved)
 
 

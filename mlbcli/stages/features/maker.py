@@ -1,0 +1,154 @@
+"""Bringing one feature set up to date."""
+
+from contextlib import AbstractContextManager
+from dataclasses import replace
+from functools import cache
+from itertools import cycle
+
+from mlbcli.backbones import catalogue
+from mlbcli.devices import gpu_memory
+from mlbcli.errors import MlbError
+from mlbcli.media.frame_index import FrameIndex
+from mlbcli.records import DONE, FAILED, Clip, Features, FeatureSet, Frames
+from mlbcli.reporting import Outcome, Reporter, counted
+from mlbcli.running import workers
+from mlbcli.running.runner import run_units
+from mlbcli.settings import Featuring, Job, Kind, Stream, fingerprint, usable_cores
+from mlbcli.stages.features.unit import FeatureUnit, Member
+from mlbcli.store.feature_files import feature_path
+from mlbcli.store.files import Writer, is_intact
+from mlbcli.tasks import TAIL_S
+from mlbcli.timeline import Times
+from mlbcli.views.features import FeatureSets, set_name
+from mlbcli.views.frames import clip_chunks, sample_range
+
+# Each thread holds a batch's activations on the GPU.
+GPU_BYTES_PER_THREAD = 6_000_000_000
+
+
+def _local_pool(job: Job, devices: list[str], units: int) -> AbstractContextManager[workers.Pool]:
+    cores = job.workers or usable_cores()
+    room = sum(cores if d == "cpu" else gpu_memory(d) // GPU_BYTES_PER_THREAD for d in devices)
+    count = max(1, min(cores, units, room))
+    return workers.torch_threads(count, cores // count)
+
+
+class SetMaker:
+    def __init__(
+        self,
+        sets: FeatureSets,
+        writer: Writer,
+        weights: catalogue.Weights,
+        request: Featuring,
+        extracted: dict[Clip, Frames],
+    ) -> None:
+        self.sets, self.store, self.writer = sets, sets.store, writer
+        self.weights, self.request, self.extracted = weights, request, extracted
+        size = max(extracted.values(), key=lambda row: row.status == DONE).size
+        settings = request.backbone, weights.stream, request.fps, size, request.crop, weights.sha256
+        self.feature_set = FeatureSet(
+            name=set_name(request.backbone, weights.stream, request.fps),
+            fingerprint=fingerprint(*settings, catalogue.FEATURES_VERSION),
+            width=0,
+            backbone=request.backbone,
+            stream=weights.stream.value,
+            fps=request.fps,
+            size=size,
+            crop=request.crop.value,
+            weights=weights.sha256,
+            sees_context=request.backbone == catalogue.I3D,
+        )
+        self.outcome = Outcome(f"features {self.feature_set.name}", "clip")
+        self.has_negatives = any(clip.kind == Kind.NEGATIVE for clip in sets.clips.values())
+        self.finished = {
+            clip_id
+            for clip_id, row in sets.current(self.feature_set).items()
+            if row.has_tail >= self._needs_tail(sets.clips[clip_id])
+            and is_intact(self.store.root, row)
+        }
+
+    def run(self, job: Job, devices: list[str], reporter: Reporter) -> Outcome:
+        todo = [clip for clip in self.extracted if job.force or clip.clip_id not in self.finished]
+        self.outcome.already_done = len(self.extracted) - len(todo)
+        self._record([self._failed(c, error) for c in todo if (error := self.extracted[c].error)])
+        todo = [clip for clip in todo if not self.extracted[clip].error]
+        known = self.sets.sets.get(self.feature_set.name)
+        if not todo and known and known.fingerprint == self.feature_set.fingerprint:
+            return self.outcome
+
+        networks = [catalogue.Network(self.weights, self.request.crop, d) for d in devices]
+        # The machine that starts a cluster's work may have no GPU.
+        backbone = (replace(networks[0], device="cpu") if job.cluster else networks[0]).get()
+        if note := self.sets.activate(replace(self.feature_set, width=backbone.width)):
+            reporter.note(note)
+        units = self._units(todo, networks, backbone.min_samples)
+        reporter.note(f"Computing {self.feature_set.name} on {job.cluster or ', '.join(devices)}.")
+        with (
+            workers.pool_for(
+                job, self.writer.scratch, lambda: _local_pool(job, devices, len(units))
+            ) as pool,
+            reporter.progress(
+                self.feature_set.name, sum(u.weight for u in units), "clips"
+            ) as advance,
+        ):
+            self.outcome.stopped = run_units(units, pool, self._record, advance)
+        return self.outcome
+
+    def _units(
+        self, clips: list[Clip], networks: list[catalogue.Network], fewest: int
+    ) -> list[FeatureUnit]:
+        chunks, turns = self.store.chunks.read(), cycle(networks)
+        tail_samples = max(round(TAIL_S * self.request.fps), fewest)
+
+        @cache
+        def sample_times(video_id: str) -> Times:
+            index = FrameIndex.load(self.store.frame_index_path(self.sets.videos[video_id]))
+            return index.timeline.sampling(self.request.fps).times
+
+        units: list[FeatureUnit] = []
+        for clip in clips:
+            frames = self.extracted[clip]
+            try:
+                if frames.samples < fewest:
+                    raise MlbError(
+                        f"The clip has {counted(frames.samples, 'frame')}, and "
+                        f"{self.feature_set.name} needs {fewest}. Make the clip longer."
+                    )
+                own_chunks = clip_chunks(frames, self.weights.stream, chunks)
+                times = sample_times(clip.video_id)
+            except MlbError as error:
+                self._record([self._failed(clip, str(error))])
+                continue
+            if self.feature_set.sees_context or not (
+                units and units[-1].can_share(frames, own_chunks)
+            ):
+                units.append(FeatureUnit(self.writer, next(turns), tail_samples, [], {}))
+            samples = sample_range(frames, Stream.RGB)
+            units[-1].clips.append(
+                Member(self._failed(clip, ""), samples, times[samples.start : samples.stop])
+            )
+            units[-1].chunks.update({chunk.first_sample: chunk for chunk in own_chunks})
+        return units
+
+    def _needs_tail(self, clip: Clip) -> bool:
+        return self.feature_set.sees_context and self.has_negatives and clip.kind != Kind.CONTINUOUS
+
+    def _failed(self, clip: Clip, error: str) -> Features:
+        clip_origin = self.sets.origin(self.feature_set, clip)
+        return Features(
+            name=self.feature_set.name,
+            set_fingerprint=self.feature_set.fingerprint,
+            clip_id=clip.clip_id,
+            origin=clip_origin,
+            status=FAILED,
+            error=error,
+            has_tail=self._needs_tail(clip),
+            path=feature_path(self.feature_set, clip.clip_id, clip_origin),
+        )
+
+    def _record(self, rows: list[Features]) -> None:
+        for row in rows:
+            self.outcome.count(row.clip_id, row.error)
+        self.store.features.record(
+            r for r in rows if r.status == DONE or r.clip_id not in self.finished
+        )

@@ -1,0 +1,69 @@
+"""Choosing the clips and streams to compute."""
+
+from mlbcli.backbones import catalogue
+from mlbcli.devices import job_devices
+from mlbcli.errors import MlbError
+from mlbcli.records import DONE, Clip, Frames
+from mlbcli.reporting import Outcome, Reporter, counted
+from mlbcli.running.selection import select_clips
+from mlbcli.settings import Featuring, Job, Stream
+from mlbcli.stages.features.maker import SetMaker
+from mlbcli.store.layout import Store
+from mlbcli.views.features import FeatureSets
+from mlbcli.views.origin import current_videos, origin
+
+
+def features(store: Store, job: Job, reporter: Reporter, request: Featuring) -> list[Outcome]:
+    catalogue.check_name(request.backbone)
+    devices = job_devices(job)
+    clips = store.indexed_clips()
+    extracted = _extracted(store, clips, job, request.fps, reporter)
+    has_flow = any(row.flow_chunks is not None for row in extracted.values())
+    streams = request.streams or ((Stream.RGB, Stream.FLOW) if has_flow else (Stream.RGB,))
+    if Stream.FLOW in streams and not has_flow:
+        raise MlbError(
+            f"No flow is extracted. Run mlb extract --fps {request.fps:g}, or use --stream rgb."
+        )
+    if request.weights and request.backbone == catalogue.I3D and len(streams) > 1:
+        raise MlbError("I3D has one weights file a stream. Add --stream rgb or --stream flow.")
+
+    outcomes = []
+    with store.writing(store.features) as writer:
+        for stream in streams:
+            downloads = store.root / "data" / "weights"
+            weights = catalogue.find_weights(request.backbone, stream, request.weights, downloads)
+            maker = SetMaker(FeatureSets(store, clips), writer, weights, request, extracted)
+            outcomes.append(maker.run(job, devices, reporter))
+            if outcomes[-1].stopped:
+                break
+    return outcomes
+
+
+def _extracted(
+    store: Store, clips: dict[str, Clip], job: Job, fps: float, reporter: Reporter
+) -> dict[Clip, Frames]:
+    """The selected clips that `mlb extract` has tried in their present form."""
+    videos, frames = current_videos(store), store.frames.read()
+    selected = select_clips(clips.values(), job.selection)
+    rows = {
+        clip: row
+        for clip in selected
+        if (row := frames.get((clip.clip_id, fps)))
+        and row.origin == origin(clip, videos[clip.video_id])
+    }
+    command = f"mlb extract --fps {fps:g}"
+    if not any(row.status == DONE for row in rows.values()):
+        rates = sorted(
+            {f"{row.fps:g}" for row in frames.values() if row.status == DONE} - {f"{fps:g}"}
+        )
+        other = f", or mlb features --fps {rates[0]} for the frames that you have" if rates else ""
+        raise MlbError(f"These clips have no current frames at {fps:g} fps. Run: {command}{other}")
+    if absent := len(selected) - len(rows):
+        reporter.note(f"Left out {counted(absent, 'clip')} that {command} has not done.")
+    rows = dict(list(rows.items())[: job.selection.limit])
+    if len(sizes := sorted({row.size for row in rows.values() if row.status == DONE})) > 1:
+        raise MlbError(
+            f"Some clips were extracted at --size {sizes[0]} and others at {sizes[-1]}, and a "
+            f"feature set has one size. Run: {command} --size {sizes[-1]}"
+        )
+    return rows

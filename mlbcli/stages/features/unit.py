@@ -1,0 +1,90 @@
+"""One unit of work: the features of some clips that share frames."""
+
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, replace
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from mlbcli.backbones import catalogue
+from mlbcli.devices import explaining_gpu_memory
+from mlbcli.media.pictures import Pixels
+from mlbcli.records import Chunk, Features, Frames
+from mlbcli.running import workers
+from mlbcli.store.feature_files import TimedSteps, encode_features
+from mlbcli.store.files import Writer
+from mlbcli.timeline import SECOND, Times
+from mlbcli.views.frames import read_samples
+
+if TYPE_CHECKING:
+    from mlbcli.backbones.base import Steps
+
+# Overlapping clips share a unit up to this span, which bounds the work that a kill loses.
+UNIT_SAMPLES = 12_000
+
+
+@dataclass(frozen=True)
+class Member:
+    """A clip's row to fill, its samples and their times."""
+
+    row: Features
+    samples: range
+    times: Times
+
+    def timed(self, steps: "Steps") -> TimedSteps:
+        return steps.features, np.interp(steps.positions, self.samples, self.times) / SECOND
+
+
+@dataclass(frozen=True)
+class FeatureUnit:
+    """Clips of one video that overlap, and their chunks by first sample."""
+
+    writer: Writer
+    network: catalogue.Network
+    tail_samples: int
+    clips: list[Member]
+    chunks: dict[int, Chunk]
+
+    @property
+    def weight(self) -> float:
+        return len(self.clips)
+
+    def can_share(self, frames: Frames, chunks: list[Chunk]) -> bool:
+        reach = max(chunk.first_sample + chunk.samples for chunk in self.chunks.values())
+        # Clips that were extracted under different annotations may be chunked differently.
+        agree = all(self.chunks.get(c.first_sample) == c for c in chunks if c.first_sample < reach)
+        return (
+            self.chunks.get(chunks[0].first_sample) == chunks[0]
+            and agree
+            and frames.first_sample + frames.samples - self.clips[0].samples.start <= UNIT_SAMPLES
+        )
+
+    def failed(self, error: str) -> list[Features]:
+        return [replace(clip.row, error=error) for clip in self.clips]
+
+    @explaining_gpu_memory()
+    def run(self) -> list[Features]:
+        backbone = self.network.get()
+        encoded = backbone.encode([clip.samples for clip in self.clips], self._read)
+        rows = []
+        for clip, steps in zip(self.clips, encoded, strict=True):
+            if not np.isfinite(steps.features).all():
+                rows.append(
+                    replace(
+                        clip.row, error="The network's output is not finite. Check the weights."
+                    )
+                )
+                continue
+            tail = None
+            if clip.row.has_tail:
+                tail = clip.timed(
+                    *backbone.encode([clip.samples[-self.tail_samples :]], self._read)
+                )
+            written = self.writer.write(clip.row.path, encode_features(clip.timed(steps), tail))
+            rows.append(replace(clip.row, error=None, steps=len(steps.features), **written))
+        return rows
+
+    def _read(self, samples: Iterable[int]) -> Iterator[tuple[int, Pixels]]:
+        for sample in read_samples(self.writer.root, self.chunks.values(), samples):
+            workers.checkpoint()
+            yield sample
