@@ -15,8 +15,9 @@ $(INSTALLED): pyproject.toml
 demo: install
 	$(BIN)/mlb demo
 
+# A few released clips may lie past the end of their video, and then the status is 1.
 reproduce: install
-	$(BIN)/mlb reproduce $(ARGS)
+	$(BIN)/mlb reproduce $(ARGS) || { test $$? -eq 1 && echo "Not everything finished: see above, or run mlb status."; }
 
 test: lint
 	$(BIN)/pytest --quiet --numprocesses auto --maxprocesses 4 --dist loadfile -m 'not slow' $(ARGS)

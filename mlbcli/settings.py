@@ -89,6 +89,9 @@ class Extraction:
     size: int = DEFAULT_SIZE
     flow: bool = True
 
+    def __post_init__(self) -> None:
+        object.__setattr__(self, "fps", rounded_rate(self.fps))
+
 
 @dataclass(frozen=True)
 class Access:
@@ -112,9 +115,12 @@ class Featuring:
     crop: Crop = Crop.CENTRE
     weights: Path | None = None
 
+    def __post_init__(self) -> None:
+        object.__setattr__(self, "fps", rounded_rate(self.fps))
+
 
 def rounded_rate(fps: float) -> float:
-    """As names and messages print it, so that 30000/1001 and 29.97 are one rate."""
+    """As names print it, so that 25 and 25.0, or 30000/1001 and 29.97, have one fingerprint."""
     return float(f"{float(fps):g}")
 
 

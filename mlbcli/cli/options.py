@@ -27,7 +27,7 @@ class Format(StrEnum):
 def _a_number(value: float) -> float:
     if math.isnan(value):
         raise typer.BadParameter("nan is not a rate.")
-    return settings.rounded_rate(value)
+    return value
 
 
 Games = Annotated[list[str] | None, Option("--games", metavar="ID,...", help="Only these videos.")]

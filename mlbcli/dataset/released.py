@@ -40,6 +40,11 @@ def read_released(text: str, path: Path, into: Annotations) -> None:
                 ignored |= _read_clip(key, entry, path, into)
         except MlbError as error:
             raise MlbError(f'{path}, entry "{key}": {error}') from error
+    own = [clip for key in entries if (clip := into.clips.get(key)) and clip.kind != Kind.NEGATIVE]
+    if any(clip.subset for clip in own) and (bare := [clip for clip in own if not clip.subset]):
+        raise MlbError(
+            f'{path}, entry "{bare[0].clip_id}": "subset" is missing, but others have one.'
+        )
     if ignored:
         into.notes.append(f"{path.name}: ignored the keys {', '.join(sorted(ignored))}.")
 

@@ -2,6 +2,7 @@
 
 import io
 import zipfile
+import zlib
 from array import array
 from dataclasses import dataclass
 from pathlib import Path
@@ -37,7 +38,7 @@ class FrameIndex:
         try:
             with np.load(path) as differences:
                 stamps, keyframe_stamps, times = (np.cumsum(d) for d in differences.values())
-        except (FileNotFoundError, EOFError, ValueError, zipfile.BadZipFile) as error:
+        except (FileNotFoundError, EOFError, ValueError, zipfile.BadZipFile, zlib.error) as error:
             raise MlbError(
                 "The video's frame index is missing or damaged. Run: mlb download"
             ) from error

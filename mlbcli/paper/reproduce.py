@@ -10,13 +10,14 @@ from mlbcli.errors import MlbError, StopStage
 from mlbcli.paper.plan import Plan, Request
 from mlbcli.records import Clip
 from mlbcli.reporting import Outcome, Reporter
-from mlbcli.settings import Access, Extraction, Featuring, Job, Kind, Selection, Stream
+from mlbcli.settings import Access, Crop, Extraction, Featuring, Job, Kind, Selection, Stream
 from mlbcli.stages.download import download
 from mlbcli.stages.extract import stage as extract
 from mlbcli.stages.features import stage as features
 from mlbcli.stages.train.stage import Request as TrainRequest
 from mlbcli.stages.train.stage import train
 from mlbcli.store.layout import Store
+from mlbcli.views.features import set_name
 
 
 @dataclass
@@ -79,8 +80,13 @@ def run_plan(plan: Plan, reporter: Reporter, access: Access) -> Progress:
                 )
             )
     for backbone, fps in plan.kinds:
-        if clips := plan.clips_without_features(backbone, fps):
-            wanted = Featuring(backbone, tuple(Stream), fps)
+        if plan.clips_without_features(backbone, fps):
+            # All of its clips, in case the name stood for other weights until now.
+            clips = [clip for clip in plan.clips if clip.kind in plan.kinds[backbone, fps]]
+            known = plan.sets.sets.get(set_name(backbone, Stream.RGB, fps))
+            wanted = Featuring(
+                backbone, tuple(Stream), fps, Crop((known and known.crop) or Crop.CENTRE)
+            )
             attempt(partial(features.features, store, job_for(clips), reporter, wanted))
 
     def train_one(run: TrainRequest) -> None:

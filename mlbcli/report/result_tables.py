@@ -182,6 +182,10 @@ def notes(results: list[Result]) -> list[str]:
             f"The released split can leak: {card.test_clips_overlapping_training:,} of "
             f"{card.clips[Part.TEST]:,} test clips overlap training clips."
         )
+    if card.settings.task == "pitch" and not card.tail_steps:
+        lines.append(
+            "Under this split the head can see a clip's length, which may give its class away."
+        )
     if card.tail_steps:
         lines.append(
             f"The head saw {counted(card.tail_steps, 'step')} from the last {TAIL_S:g} s of "

@@ -7,6 +7,7 @@ to a journal beside it, which readers apply and the writer folds in when it ends
 import json
 import types
 from collections.abc import Iterable
+from contextlib import suppress
 from dataclasses import dataclass
 from operator import attrgetter
 from pathlib import Path
@@ -52,7 +53,9 @@ class Manifest(Generic[Row]):
             whole_lines = []
         schema = self.schema
         stored = read_table(self.path, schema.names).to_pylist() if self.path.exists() else []
-        stored += [fields for line in whole_lines for fields in json.loads(line)]
+        for line in whole_lines:
+            with suppress(ValueError):  # A power cut can garble a line; its work is done again.
+                stored += json.loads(line)
         for name in (column.name for column in schema if pa.types.is_list(column.type)):
             for fields in stored:
                 fields[name] = None if fields[name] is None else tuple(fields[name])

@@ -28,7 +28,8 @@ class Recipe:
 
     def learning_rate(self, parameter: Tensor, epoch: int) -> float:
         if self.name is RecipeName.PAPER:
-            return LARGEST_RATE * 0.1 ** (epoch // 10)
+            # A tenth every 10 of its 50 epochs; a shorter trial keeps that shape.
+            return LARGEST_RATE * 0.1 ** (5 * epoch // self.epochs)
         # Adam moves every weight equally far, so a layer with many inputs needs a lower rate.
         rate = min(LARGEST_RATE, 0.05 / math.sqrt(parameter.numel() / len(parameter)))
         return rate * (1 + math.cos(math.pi * epoch / self.epochs)) / 2

@@ -103,10 +103,13 @@ def staleness(sets: FeatureSets) -> Callable[[RunSettings], bool]:
 
     def is_stale(run: RunSettings) -> bool:
         inputs = inputs_of(run.task)
-        return (
-            sets.sets.get(run.features.name) != run.features
-            or inputs.annotations_digest != run.annotations
-            or inputs.features_digest(run.features, run.games) != run.feature_files
-        )
+        try:
+            return (
+                sets.sets.get(run.features.name) != run.features
+                or inputs.annotations_digest != run.annotations
+                or inputs.features_digest(run.features, run.games) != run.feature_files
+            )
+        except MlbError:  # The task could not even be trained on today's annotations.
+            return True
 
     return is_stale

@@ -54,6 +54,7 @@ def test_only_the_two_known_games_have_their_times_repaired(tmp_path):
         ({"ytid": "abcdefghijk", "interval": [1]}, r"must be \[start, end\]"),
         (7, '"url" is missing'),
         ('{"A": {}, "A": {}}', 'the key "A" is repeated'),
+        (json.dumps({"A": PITCH, "B": PITCH | {"subset": None}}), '"B": "subset" is missing'),
         ('{"A": ', "not valid JSON"),
         ("[]", "must hold one JSON object"),
     ],

@@ -51,7 +51,11 @@ def test_every_table_prints_past_failed_clips_and_nothing_runs_twice(
         (tmp_path / f"{kind}.json").write_text(json.dumps(entries))
     mlb("index", tmp_path)
 
-    first = mlb(*TRIAL, "--size", 32, status=1)
+    mlb("download")
+    mlb("extract", "--size", 32, "--kind", "segmented", status=1)
+    mlb("features", *TRIAL[1:3], status=1)
+    first = mlb(*TRIAL, status=1)
+    assert "rgb-25: 12 clips done, 6 already done, 1 failed" in first.err
     assert all(f"Table {number}: " in first.out for number in range(1, 9))
     assert "not run" not in first.out
     assert max(map(len, first.out.splitlines())) <= 80

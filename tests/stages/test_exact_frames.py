@@ -9,9 +9,11 @@ from tests.support.videos import (
     NTSC,
     VARIANTS,
     decode,
+    draw_numbers,
     nearest_numbers,
     numbers_between,
     read_numbers,
+    write_video,
 )
 
 # Keyframes are 5.005 s apart. The clips start at one, just before one, and far from any.
@@ -77,3 +79,13 @@ def test_a_cut_of_a_cut_is_exact(mlb, numbered, tmp_path):
     wanted = numbers_between("plain.mp4", 2.37, 8)[:60]
     assert read_numbers(decode(mlb.root / mlb.manifest("cuts", "clip_id").path["inner"])) == wanted
     assert read_numbers(mlb.workspace.frames("inner", fps=60)) == wanted
+
+
+def test_2997_fps_gives_the_same_frame_times(mlb, tmp_path):
+    mlb.adopt(write_video(tmp_path / "v.mkv", draw_numbers(150), NTSC / 2), a=(2.37, 4.11))
+    mlb("extract", "--size", 64, "--no-flow")
+    samples = np.arange(60, 103)
+    assert mlb.workspace.frame_times("a") == pytest.approx(samples / 25)
+    assert read_numbers(mlb.workspace.frames("a")) == [
+        round(k * NTSC / 50) for k in samples.tolist()
+    ]

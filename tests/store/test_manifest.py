@@ -15,7 +15,7 @@ def test_journalled_rows_survive_a_kill_in_mid_line(tmp_path):
     store.frames.write([row("a"), row("b")])
     store.frames.record([row("b", rgb_chunks=("x",)), row("é")])
     with (tmp_path / "manifests" / "frames.journal").open("a") as journal:
-        journal.write('[{"clip_id": "torn')
+        journal.write('\0\0\0\n[{"clip_id": "torn')
     expected = [row("a"), row("b", rgb_chunks=("x",)), row("é")]
     assert list(store.frames.read().values()) == expected
     with store.writing(store.frames):
