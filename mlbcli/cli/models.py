@@ -147,6 +147,7 @@ def reproduce(
     from mlbcli.cli.console import ConsoleReporter, print_csv, print_json, print_tables
     from mlbcli.paper.plan import Request, plan_table
     from mlbcli.paper.reproduce import check_request, make_plan, run_plan
+    from mlbcli.paper.table_data import table_object, table_rows
     from mlbcli.paper.tables import PaperTables
     from mlbcli.stages.index import index_if_needed
 
@@ -180,9 +181,9 @@ def reproduce(
     progress = run_plan(plan, reporter, access)
     paper = PaperTables(store, request, progress.runs)
     if form is Format.JSON:
-        print_json([paper.as_object(number) for number in numbers])
+        print_json([table_object(paper, number) for number in numbers])
     elif form is Format.CSV:
-        print_csv(paper.as_rows(numbers))
+        print_csv(table_rows(paper, numbers))
     else:
         print_tables((table for number in numbers for table in paper.tables(number)), form)
     if not progress.complete:

@@ -2,15 +2,12 @@
 
 from collections import Counter
 from collections.abc import Iterator
-from dataclasses import asdict
 from functools import cache
-from typing import Any
 
 from mlbcli.dataset.release import PAPER_SUPPORT
 from mlbcli.paper import published
 from mlbcli.paper.plan import Request
 from mlbcli.paper.published import EXPERIMENTS, Experiment
-from mlbcli.report.result_data import result_object, tidy_rows
 from mlbcli.report.result_tables import METRIC_TITLES, STREAM_TITLES, bounds, figure, notes
 from mlbcli.report.table import Table
 from mlbcli.running.selection import select_clips
@@ -59,54 +56,6 @@ class PaperTables:
         tables[0].title = f"{synthetic}Table {number}: {tables[0].title}"
         return tables
 
-    def as_object(self, number: int) -> dict[str, Any]:
-        """The printed tables, and under `results` each row's unrounded figures."""
-        results = [
-            {
-                "backbone": backbone,
-                "head": head,
-                "paper": experiment.figures.get((backbone, head)),
-                **dict(
-                    zip(
-                        ("rgb", "flow", "two_stream"),
-                        map(result_object, each.results if each else ()),
-                        strict=False,
-                    )
-                ),
-            }
-            for experiment in filter(None, [EXPERIMENTS.get(number)])
-            for (backbone, head), each in self.rows(experiment).items()
-        ]
-        return {
-            "table": number,
-            "tables": [asdict(table) for table in self.tables(number)],
-            "results": results,
-        }
-
-    def as_rows(self, numbers: tuple[int, ...]) -> list[list[object]]:
-        """One row a figure, as `mlb eval` gives them, with the table and the paper's figure."""
-        header = ["table", *tidy_rows([])[0], "paper"]
-        records: list[dict[object, object]] = []
-        for number in numbers:
-            records += ({"table": number} | record for record in self._records(number))
-        return [header, *([record.get(column) for column in header] for record in records)]
-
-    def _records(self, number: int) -> Iterator[dict[object, object]]:
-        if number not in EXPERIMENTS:
-            name, metric = ("class", "clips") if number == 1 else ("head", "parameters")
-            for row in self.tables(number)[0].rows:
-                ours, stated = (cell.replace(",", "") for cell in (row[1], row[-1]))
-                yield {name: row[0], "metric": metric, "value": ours, "paper": stated}
-            return
-        experiment = EXPERIMENTS[number]
-        for key, comparison in self.rows(experiment).items():
-            columns, *rows = tidy_rows([comparison] if comparison else [])
-            paper = _paper_figures(experiment, key, comparison) if comparison else {}
-            for record in (dict(zip(columns, row, strict=True)) for row in rows):
-                yield record | {
-                    "paper": paper.get((record["run"], record["metric"], record["class"]))
-                }
-
     def _class_counts(self) -> Table:
         clips = select_clips(self.store.indexed_clips().values(), self.request.job.selection)
         counts = Counter(
@@ -151,21 +100,6 @@ class PaperTables:
         )
         tables[-1].notes += [*notes(fused), paper_note]
         return tables
-
-
-def _paper_figures(
-    experiment: Experiment, key: tuple[str, str], comparison: Comparison
-) -> dict[tuple[object, ...], float]:
-    """By run, metric and class, on the scale of our unrounded figures."""
-    runs = [result.name for result in comparison.results]
-    figures = experiment.figures.get(key, ())
-    keys: list[tuple[object, ...]] = [
-        (run, experiment.metric, None) for run in runs[-len(figures) :]
-    ]
-    if experiment.per_class:
-        keys = [(runs[-1], "ap", name) for name in ACTIVITIES]
-    scale = 1 if experiment.metric == "rmse" else 100
-    return {key: round(value / scale, 4) for key, value in zip(keys, figures, strict=False)}
 
 
 def _by_backbone(

@@ -1,0 +1,68 @@
+"""The paper's tables for programs: JSON objects and tidy rows, with unrounded figures."""
+
+from collections.abc import Iterator
+from dataclasses import asdict
+from typing import Any
+
+from mlbcli.paper.published import EXPERIMENTS, Experiment
+from mlbcli.paper.tables import PaperTables
+from mlbcli.report.result_data import result_object, tidy_rows
+from mlbcli.settings import ACTIVITIES
+from mlbcli.views.results import Comparison
+
+Record = dict[object, object]
+
+
+def table_object(paper: PaperTables, number: int) -> dict[str, Any]:
+    """The printed tables, and under `results` each row's runs as `mlb eval` gives them."""
+    results = []
+    if experiment := EXPERIMENTS.get(number):
+        for key, comparison in paper.rows(experiment).items():
+            runs = map(result_object, comparison.results if comparison else ())
+            row = {"backbone": key[0], "head": key[1], "paper": experiment.figures.get(key)}
+            results.append(row | dict(zip(("rgb", "flow", "two_stream"), runs, strict=False)))
+    return {"table": number, "tables": list(map(asdict, paper.tables(number))), "results": results}
+
+
+def table_rows(paper: PaperTables, numbers: tuple[int, ...]) -> list[list[object]]:
+    """One row a figure, as `mlb eval` gives them, with its table and the paper's figure."""
+    columns = [*tidy_rows([])[0], "paper"]
+    rows: list[list[object]] = [["table", *columns]]
+    for number in numbers:
+        records = (
+            _scores(paper, EXPERIMENTS[number]) if number in EXPERIMENTS else _counts(paper, number)
+        )
+        rows += ([number, *map(record.get, columns)] for record in records)
+    return rows
+
+
+def _counts(paper: PaperTables, number: int) -> Iterator[Record]:
+    name, metric = ("class", "clips") if number == 1 else ("head", "parameters")
+    for row in paper.tables(number)[0].rows:
+        ours, stated = (cell.replace(",", "") for cell in (row[1], row[-1]))
+        yield {name: row[0], "metric": metric, "value": ours, "paper": stated}
+
+
+def _scores(paper: PaperTables, experiment: Experiment) -> Iterator[Record]:
+    for key, comparison in paper.rows(experiment).items():
+        if comparison:
+            columns, *rows = tidy_rows([comparison])
+            stated = _paper_figures(experiment, key, comparison)
+            for record in (dict(zip(columns, row, strict=True)) for row in rows):
+                figure = stated.get((record["run"], record["metric"], record["class"]))
+                yield record | {"paper": figure}
+
+
+def _paper_figures(
+    experiment: Experiment, key: tuple[str, str], comparison: Comparison
+) -> dict[tuple[object, ...], float]:
+    """By run, metric and class, on the scale of our unrounded figures."""
+    runs = [result.name for result in comparison.results]
+    figures = experiment.figures.get(key, ())
+    keys: list[tuple[object, ...]] = [
+        (run, experiment.metric, None) for run in runs[-len(figures) :]
+    ]
+    if experiment.per_class:
+        keys = [(runs[-1], "ap", name) for name in ACTIVITIES]
+    scale = 1 if experiment.metric == "rmse" else 100
+    return {key: round(value / scale, 4) for key, value in zip(keys, figures, strict=False)}
