@@ -1,5 +1,6 @@
 """The commands in pipeline order, and the one error handler."""
 
+import io
 import sys
 from collections.abc import Callable
 from pathlib import Path
@@ -73,6 +74,8 @@ for name, command in _COMMANDS.items():
 
 
 def main() -> None:
+    if isinstance(sys.stdout, io.TextIOWrapper):  # A label may not fit the terminal's encoding.
+        sys.stdout.reconfigure(errors="backslashreplace")
     try:
         app()
     except SystemExit as ending:

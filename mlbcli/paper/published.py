@@ -34,6 +34,14 @@ class Experiment:
     fps: float = 25
     per_class: bool = False
 
+    def figures_for(self, backbone: str, head: str) -> tuple[float, ...]:
+        return self.figures.get((self.nearest_backbone(backbone), head), ())
+
+    def nearest_backbone(self, backbone: str) -> str:
+        """A trial's backbone is shown beside the first that this table has."""
+        own = [name for name, _ in self.figures]
+        return backbone if backbone in own else own[0]
+
     @property
     def heads(self) -> list[str]:
         return list(dict.fromkeys(head for _, head in self.figures))

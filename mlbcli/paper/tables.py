@@ -92,13 +92,13 @@ class PaperTables:
             tables[-1].notes.append(
                 f"Test {unit}: {', '.join(f'{name} {n:,}' for name, n in support)}."
             )
-        is_published = rows.keys() & experiment.figures.keys()
-        paper_note = (
-            published.WHY_DIFFERENT
-            if is_published
-            else "The paper has no figures for this backbone."
-        )
-        tables[-1].notes += [*notes(fused), paper_note]
+        tables[-1].notes += [*notes(fused), published.WHY_DIFFERENT]
+        if (ours := self.request.backbone) and (
+            theirs := experiment.nearest_backbone(ours)
+        ) != ours:
+            tables[-1].notes.append(
+                f"The paper did not use {ours}; its figures here are for {theirs}."
+            )
         return tables
 
 
@@ -131,7 +131,7 @@ def _streams(experiment: Experiment, rows: Rows, first: Result) -> Table:
             if comparison
             else [NOT_RUN] * 3
         )
-        paper = " / ".join(map(str, experiment.figures.get(key, ())))
+        paper = " / ".join(map(str, experiment.figures_for(*key)))
         body += [*filter(None, [heading]), [f"  {key[1]}", *ours, paper]]
     has_streams = any(len(figures) > 1 for figures in experiment.figures.values())
     return _padded(
@@ -156,9 +156,7 @@ def _per_class(experiment: Experiment, rows: Rows, first: Result) -> list[Table]
                 else [NOT_RUN] * len(classes)
             )
             columns.append([head, *ours])
-            if paper := dict(
-                zip(ACTIVITIES, experiment.figures.get((backbone, head), ()), strict=False)
-            ):
+            if paper := dict(zip(ACTIVITIES, experiment.figures_for(backbone, head), strict=False)):
                 columns.append(["Paper", *(str(paper.get(name, "")) for name in classes)])
         header, *body = map(list, zip(*columns, strict=True))
         tables.append(Table("", header, body))

@@ -69,7 +69,8 @@ class Trainer:
         progress, saved_at = self.progress, time.monotonic()
         if not progress.history:
             targets = torch.from_numpy(np.vstack([example.target for example in training]))
-            self.model.standardise(map(self.loader.features, training), targets)
+            gain = self.recipe.regression_gain(len(self.model.feature_mean))
+            self.model.standardise(map(self.loader.features, training), targets, gain)
         for epoch in range(len(progress.history), self.recipe.epochs):
             with _repeatable():
                 loss = self._train_epoch(training, epoch, advance)

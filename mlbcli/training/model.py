@@ -38,7 +38,7 @@ class Model(nn.Module):
         self.register_buffer("output_offset", torch.zeros(classes))
         self.register_buffer("output_scale", torch.ones(classes))
 
-    def standardise(self, clips: Iterable[Tensor], targets: Tensor) -> None:
+    def standardise(self, clips: Iterable[Tensor], targets: Tensor, regression_gain: float) -> None:
         """Scale features to unit variance, and start from the answer that needs no video."""
         steps, total, squares = (
             0,
@@ -58,7 +58,7 @@ class Model(nn.Module):
 
         if self.form is Form.REGRESSION:
             self.output_offset.copy_(targets.mean(0))
-            self.output_scale.copy_(targets.std(0, correction=0).clamp(min=1e-3))
+            self.output_scale.copy_(targets.std(0, correction=0).clamp(min=1e-3) * regression_gain)
         else:
             share = (targets.sum(0) + 0.5) / (len(targets) + 1)
             self.output_offset.copy_(
@@ -83,4 +83,4 @@ class Model(nn.Module):
             return functional.binary_cross_entropy_with_logits(outputs, targets)
         if self.form is Form.SINGLE_LABEL:
             return functional.cross_entropy(outputs, targets)
-        return ((outputs - targets).abs() / self.output_scale).mean()
+        return functional.l1_loss(outputs, targets)

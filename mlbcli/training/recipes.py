@@ -22,6 +22,14 @@ class Recipe:
         """Narrow features have no spare copies of what they say, so less of them is dropped."""
         return 0 if self.name is RecipeName.PAPER else min(0.5, width / 1024)
 
+    def regression_gain(self, width: int) -> float:
+        """The deviations of the target that one unit of a head's output stands for.
+
+        At the paper's rate, a single step on wide features would move the answer by tens of
+        deviations, and training never recovers from that.
+        """
+        return 1 / math.sqrt(width) if self.name is RecipeName.PAPER else 1
+
     def batch_size(self, clips: int, per_step: bool) -> int:
         """A small dataset gets small batches, so that an epoch still takes several steps."""
         return min(STEP_BATCH if per_step else CLIP_BATCH, max(2, clips // FEWEST_BATCHES))

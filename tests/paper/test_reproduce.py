@@ -58,6 +58,7 @@ def test_every_table_prints_past_failed_clips_and_nothing_runs_twice(
     assert "rgb-25: 12 clips done, 6 already done, 1 failed" in first.err
     assert all(f"Table {number}: " in first.out for number in range(1, 9))
     assert "not run" not in first.out
+    assert "56.2 / 62.5 / 62.6" in first.out
     assert max(map(len, first.out.splitlines())) <= 80
     again = mlb(*TRIAL, "--json", status=1)
     assert not [word for word in ("Extracting", "Computing", "Training") if word in again.err]

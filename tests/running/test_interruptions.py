@@ -2,7 +2,6 @@
 
 import os
 import random
-import resource
 import shutil
 import signal
 import time
@@ -99,8 +98,7 @@ def test_a_dead_worker_is_explained_and_repaired(mlb, numbered, unbroken):
 @pytest.mark.parametrize("command", [EXTRACT, ("cut",)])
 def test_a_disk_that_takes_no_more_is_explained_and_repaired(mlb, numbered, unbroken, command):
     mlb.adopt(numbered(), **CLIPS)
-    limit = {"preexec_fn": lambda: resource.setrlimit(resource.RLIMIT_FSIZE, (8000, 8000))}
-    said = mlb.installed(*command, status=1, **limit).err
+    said = mlb.installed(*command, status=1, largest_file=8000).err
     assert "Free some space" in said
     assert "Traceback" not in said
     mlb(*command)

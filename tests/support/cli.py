@@ -3,6 +3,9 @@
 import csv
 import io
 import json
+import os
+import resource
+import signal
 import subprocess
 import sys
 from contextlib import redirect_stderr, redirect_stdout
@@ -51,11 +54,23 @@ class Mlb:
         assert code == status, err.getvalue()
         return Reply(out.getvalue(), err.getvalue())
 
-    def start(self, *arguments, **options):
+    def start(self, *arguments, largest_file=None):
         """The installed command, in a process group of its own."""
-        pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE, "text": True}
+
+        def prepare():
+            signal.signal(signal.SIGINT, signal.SIG_DFL)  # A background job inherits it ignored.
+            if largest_file:
+                resource.setrlimit(resource.RLIMIT_FSIZE, (largest_file, largest_file))
+
         return subprocess.Popen(
-            [INSTALLED, *self._arguments(arguments)], start_new_session=True, **pipes, **options
+            [INSTALLED, *self._arguments(arguments)],
+            # Under a size limit, Python would leave truncated bytecode behind.
+            env=os.environ | {"PYTHONDONTWRITEBYTECODE": "1" if largest_file else ""},
+            preexec_fn=prepare,
+            start_new_session=True,
+            stdout=subprocess.PIPE,
+            stderr=subprocess.PIPE,
+            text=True,
         )
 
     def installed(self, *arguments, status=0, **options):
