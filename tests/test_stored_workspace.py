@@ -14,6 +14,10 @@ STORED = Path(__file__).parent / "stored"
 @pytest.mark.parametrize("version", ["format-1"])
 def test_it_opens_and_scores_the_same(mlb, version):
     shutil.copytree(STORED / version, mlb.root)
+    # The project holds no weights. Scoring does not read them, so zeros of their size will do.
+    run = mlb.root / "runs" / "stored"
+    sizes = json.loads((run / "run.json").read_text())["file_sizes"]
+    (run / "weights.safetensors").write_bytes(bytes(sizes["weights.safetensors"]))
     assert [mlb.stage(stage) for stage in ("download", "cut", "extract", "features", "train")] == [
         (count, 0, 0, 0) for count in (1, 6, 6, 6, 1)
     ]
