@@ -144,7 +144,8 @@ class Plan:
         return {
             key: clips
             for key, clips in needed.items()
-            if not video_is_unchanged(self.store.root, self.sets.videos[key])
+            if (video := self.sets.videos[key]).status != DONE
+            or not video_is_unchanged(self.store.root, video)
         }
 
     def finished_runs(self) -> dict[TrainRequest, str]:

@@ -89,3 +89,17 @@ def test_a_table_that_cannot_be_made_is_refused_before_any_work(mlb, numbered):
     mlb.adopt(numbered(), a=(1, 1.2))
     assert "needs continuous clips" in mlb(*TRIAL, "--table", 8, status=2).err
     assert not (mlb.root / "data" / "frames").exists()
+
+
+def test_a_replaced_video_is_planned_for_verification(mlb, numbered, tmp_path):
+    (video := tmp_path / "game.mp4").write_bytes(numbered().read_bytes())
+    rows = [
+        {"video": video, "start": n, "end": n + 1, "labels": "ball", "subset": subset}
+        for n, subset in enumerate(["train", "test"])
+    ]
+    mlb.index_rows(rows)
+    mlb("download")
+    plan = (*TRIAL, "--table", 4, "--dry-run", "--json")
+    assert mlb(*plan).json[0]["missing"] == 0
+    video.write_bytes(numbered("variable-plain.mp4").read_bytes())
+    assert mlb(*plan).json[0]["missing"] == 1
