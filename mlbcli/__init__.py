@@ -6,14 +6,21 @@ from typing import TYPE_CHECKING, Any
 from mlbcli.errors import MlbError
 
 if TYPE_CHECKING:
+    from mlbcli.clip_dataset import ClipDataset
     from mlbcli.flow.tvl1 import tvl1
+    from mlbcli.trained import load_run
     from mlbcli.workspace import Workspace
 
-__version__ = "0.1.0"
-__all__ = ["MlbError", "Workspace", "__version__", "tvl1"]
+__version__ = "0.2.0"
+__all__ = ["ClipDataset", "MlbError", "Workspace", "__version__", "load_run", "tvl1"]
 
 # Imported on first use, so that `mlb --help` loads neither numba nor pyarrow.
-_MODULES = {"Workspace": "mlbcli.workspace", "tvl1": "mlbcli.flow.tvl1"}
+_MODULES = {
+    "Workspace": "mlbcli.workspace",
+    "tvl1": "mlbcli.flow.tvl1",
+    "ClipDataset": "mlbcli.clip_dataset",
+    "load_run": "mlbcli.trained",
+}
 
 
 def __getattr__(name: str) -> Any:

@@ -6,9 +6,13 @@ import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
 from importlib.util import find_spec
+from typing import TYPE_CHECKING
 
 from mlbcli.errors import MlbError, StopStage
 from mlbcli.settings import Job
+
+if TYPE_CHECKING:
+    import torch
 
 
 def _check_name(requested: str) -> None:
@@ -59,6 +63,34 @@ def job_devices(job: Job) -> list[str]:
     if device == "cpu" or ":" in job.device:
         return [device]
     return [f"cuda:{index}" for index in range(gpu_count())]
+
+
+def fastest_dtype(device: "torch.device") -> "torch.dtype":
+    """Half precision where the hardware has it; elsewhere it would be slower."""
+    import torch
+
+    if device.type == "cuda":
+        return torch.float16
+    return torch.bfloat16 if torch.cpu._is_avx512_bf16_supported() else torch.float32
+
+
+def fast_autocast(device: "torch.device") -> "torch.autocast":
+    import torch
+
+    dtype = fastest_dtype(device)
+    return torch.autocast(device.type, dtype, enabled=dtype != torch.float32)
+
+
+def training_autocast(device: "torch.device", is_training: bool) -> "torch.autocast":
+    """bfloat16 or nothing, as gradients would vanish in float16. Predictions keep float32."""
+    import torch
+
+    if device.type == "cuda":
+        is_fast = torch.cuda.is_bf16_supported(including_emulation=False)
+    else:
+        is_fast = fastest_dtype(device) == torch.bfloat16
+    dtype = torch.bfloat16 if is_fast else None
+    return torch.autocast(device.type, dtype, enabled=is_training and is_fast)
 
 
 def gpu_memory(device: str) -> int:

@@ -5,6 +5,13 @@ from pathlib import Path
 from mlbcli.errors import MlbError
 
 
+def user_cache() -> Path:
+    """For what no one workspace owns. On Linux, `XDG_CACHE_HOME` moves it."""
+    from platformdirs import user_cache_path
+
+    return user_cache_path("mlb")
+
+
 def fetch_pinned(url: str, folder: Path, sha256: str | None, advice: str) -> Path:
     """Fetch `url` into `folder`, unless it is there. A caller that gives no hash checks its own."""
     import pooch

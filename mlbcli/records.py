@@ -2,6 +2,8 @@
 
 from dataclasses import dataclass
 
+from mlbcli.settings import POSE
+
 DONE, FAILED = "done", "failed"
 
 
@@ -112,6 +114,10 @@ class FeatureSet:
     weights: str | None = None
     sees_context: bool = False
 
+    @property
+    def is_pose(self) -> bool:
+        return self.stream == POSE
+
 
 @dataclass(frozen=True, kw_only=True)
 class Features(Output):
@@ -121,6 +127,15 @@ class Features(Output):
     origin: str
     steps: int = 0
     has_tail: bool = False
+
+
+@dataclass(frozen=True, kw_only=True)
+class Pose(Features):
+    tracks: int = 0
+    pitcher_track: int | None = None
+    steps_seen: int = 0
+    frame_width: float = 0
+    frame_height: float = 0
 
 
 @dataclass(frozen=True, kw_only=True)

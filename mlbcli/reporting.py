@@ -59,6 +59,14 @@ def byte_size(count: float) -> str:
     return f"{count / 1e3:.0f} kB"
 
 
+def clock(seconds: float, subtitle: bool = False) -> str:
+    """As 1:02:03.5, or as 01:02:03.500 for a subtitle."""
+    places = 3 if subtitle else 1
+    whole, fraction = divmod(round(seconds * 10**places), 10**places)
+    hours = f"{whole // 3600:0{1 + subtitle}}:"
+    return f"{hours}{whole // 60 % 60:02}:{whole % 60:02}.{fraction:0{places}}"
+
+
 def listed(names: list[str], most: int = 8) -> str:
     more = f" and {len(names) - most:,} more" if len(names) > most else ""
     return ", ".join(names[:most]) + more if names else "none"

@@ -41,14 +41,28 @@ class Crop(StrEnum):
     WHOLE = "whole"
 
 
+class PoseModel(StrEnum):
+    BLAZEPOSE = "blazepose"
+    VITPOSE = "vitpose"
+
+
+# The name of the skeletons' feature set, and its stream.
+POSE = "pose"
+
 ACTIVITIES = ("ball", "strike", "swing", "hit", "foul", "in play", "bunt", "hit by pitch")
 PITCH_TYPES = ("fastball", "sinker", "slider", "changeup", "curveball", "knucklecurve")
-FAST_PITCH_TYPES = PITCH_TYPES[:3]
+# The second paper's two groups, with Statcast's other types where it would put them.
+FAST_PITCH_TYPES = (*PITCH_TYPES[:3], "cutter")
+SLOW_PITCH_TYPES = (*PITCH_TYPES[3:], "eephus", "knuckleball", "screwball", "splitter", "forkball")
 
 DEFAULT_FPS = 25.0
 DEFAULT_SIZE = 256
+BROADCAST_FRAME = (1280, 720)
 DEFAULT_BACKBONE = "inception-v3"
 DEFAULT_EPOCHS = 50
+# Our own head, which is the default for pose, and its epochs there.
+DILATED, DILATED_POSE_EPOCHS = "dilated", 150
+SKELETON_HEAD_NAMES = ("stgcn", "heatmap-max", "heatmap-lstm", "heatmap-sub-events")
 DEFAULT_RETRIES = 4
 
 MAX_ANNOTATION_BYTES = 200_000_000
@@ -69,6 +83,7 @@ class Selection:
     games: tuple[str, ...] = ()
     kinds: tuple[Kind, ...] = ()
     limit: int | None = None
+    clip_ids: frozenset[str] = frozenset()
 
 
 @dataclass(frozen=True)
@@ -114,6 +129,15 @@ class Featuring:
     fps: float
     crop: Crop = Crop.CENTRE
     weights: Path | None = None
+
+    def __post_init__(self) -> None:
+        object.__setattr__(self, "fps", rounded_rate(self.fps))
+
+
+@dataclass(frozen=True)
+class Posing:
+    model: PoseModel = PoseModel.BLAZEPOSE
+    fps: float = DEFAULT_FPS
 
     def __post_init__(self) -> None:
         object.__setattr__(self, "fps", rounded_rate(self.fps))

@@ -6,7 +6,7 @@ from enum import Enum, auto
 
 from mlbcli.errors import MlbError
 from mlbcli.records import Clip
-from mlbcli.settings import ACTIVITIES, FAST_PITCH_TYPES, PITCH_TYPES, Kind
+from mlbcli.settings import ACTIVITIES, FAST_PITCH_TYPES, PITCH_TYPES, SLOW_PITCH_TYPES, Kind
 
 # Pitch clips last 7 s and negatives 4 or 5. Where both occur, the head sees this much of each.
 TAIL_S = 4.0
@@ -45,9 +45,10 @@ def _fastball(clip: Clip) -> tuple[str, ...] | None:
 
 
 def _fast_or_slow(clip: Clip) -> tuple[str, ...] | None:
-    if clip.pitch_type and clip.pitch_type not in PITCH_TYPES:
+    known = FAST_PITCH_TYPES + SLOW_PITCH_TYPES
+    if clip.pitch_type and clip.pitch_type not in known:
         raise MlbError(
-            f'fast-slow knows the types {", ".join(PITCH_TYPES)}, and clip "{clip.clip_id}" is a '
+            f'fast-slow knows the types {", ".join(known)}, and clip "{clip.clip_id}" is a '
             f"{clip.pitch_type}. Rename that type, or use --task type."
         )
     return ("fast" if clip.pitch_type in FAST_PITCH_TYPES else "slow",) if clip.pitch_type else None

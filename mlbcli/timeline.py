@@ -11,7 +11,7 @@ from fractions import Fraction
 from functools import cached_property
 
 import numpy as np
-from numpy.typing import NDArray
+from numpy.typing import ArrayLike, NDArray
 
 from mlbcli.errors import MlbError
 
@@ -113,9 +113,16 @@ class Timeline:
         self.check_covers(start_s, end_s)
         return _between(self.times, start_s, end_s)
 
+    @property
+    def _best_fps(self) -> float:
+        return max(SECOND / self.frame_duration, self.average_fps)
+
+    def can_give(self, fps: float) -> bool:
+        return fps <= self._best_fps * RATE_SLACK
+
     def sampling(self, fps: float) -> Sampling:
-        source_fps = max(SECOND / self.frame_duration, self.average_fps)
-        if fps > source_fps * RATE_SLACK:
+        source_fps = self._best_fps
+        if not self.can_give(fps):
             raise MlbError(
                 f"The video has {source_fps:.4g} frames a second, too few for --fps {fps:g}. "
                 "Use a lower rate, or a better copy of the video."
@@ -151,3 +158,9 @@ def within(times_s: NDArray[np.float64], start_s: float, end_s: float) -> NDArra
 def spread_steps(start_s: float, end_s: float, steps: int) -> NDArray[np.float64]:
     """The middles of equal parts of a clip."""
     return start_s + (np.arange(steps) + 0.5) * ((end_s - start_s) / steps)
+
+
+def nearest(times: NDArray[np.number], wanted: ArrayLike) -> NDArray[np.intp]:
+    """The places, in rising times, of those nearest to the wanted ones."""
+    places: NDArray[np.intp] = np.searchsorted((times[:-1] + times[1:]) / 2, wanted)
+    return places

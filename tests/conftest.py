@@ -16,6 +16,14 @@ def _no_default_sources(monkeypatch):
     monkeypatch.setattr("mlbcli.backbones.catalogue.I3D_URL", "not-in-tests://")
 
 
+@pytest.fixture(autouse=True, scope="session")
+def _own_cache(tmp_path_factory):
+    """Hugging Face's cache follows the same variable, and stays where it is."""
+    shared = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache")
+    os.environ.setdefault("HF_HOME", str(shared / "huggingface"))
+    os.environ["XDG_CACHE_HOME"] = str(tmp_path_factory.mktemp("cache"))
+
+
 @pytest.fixture(scope="session")
 def real_data():
     if not os.environ.get("MLB_TEST_DATA"):
@@ -55,3 +63,12 @@ def i3d_weights(tmp_path_factory):
     path = tmp_path_factory.mktemp("i3d") / "rgb.pt"
     torch.save(kinetics_state(), path, _use_new_zipfile_serialization=False)
     return path
+
+
+@pytest.fixture(scope="session")
+def lamps(tmp_path_factory):
+    """Shared, so a test that changes it takes a copy."""
+    from tests.support.cli import Mlb
+    from tests.support.lamps import train_on_lamps
+
+    return train_on_lamps(Mlb(tmp_path_factory.mktemp("lamps") / "work: é"))

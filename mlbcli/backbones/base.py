@@ -33,13 +33,6 @@ class Backbone(Protocol):
         """The features of clips, given as ranges of samples. None sees another's frames."""
 
 
-def fastest_dtype(device: torch.device) -> torch.dtype:
-    """Half precision where the hardware has it; elsewhere it would be slower."""
-    if device.type == "cuda":
-        return torch.float16
-    return torch.bfloat16 if torch.cpu._is_avx512_bf16_supported() else torch.float32
-
-
 def cropped(pixels: Pixels, stream: Stream, crop: Crop, share: float) -> Pixels:
     """A centre square spans `share` of the short side."""
     if crop is Crop.WHOLE:

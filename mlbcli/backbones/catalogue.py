@@ -94,6 +94,15 @@ def find_weights(backbone: str, stream: Stream, file: Path | None, downloads: Pa
         )
 
 
+def remember(weights: Weights, folder: Path) -> None:
+    """Link to a user's own file, so that `mlb predict` can find it by its content."""
+    link = folder / f"{weights.sha256}{weights.path.suffix}"
+    if not link.exists():
+        folder.mkdir(parents=True, exist_ok=True)
+        link.unlink(missing_ok=True)
+        link.symlink_to(weights.path)
+
+
 def _timm_repository(backbone: str) -> str:
     if "." in backbone:
         return backbone

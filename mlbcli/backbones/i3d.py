@@ -7,9 +7,10 @@ from pathlib import Path
 import torch
 from torch import Tensor
 
-from mlbcli.backbones.base import Pixels, Reader, Steps, cropped, fastest_dtype, resize, upload
+from mlbcli.backbones.base import Pixels, Reader, Steps, cropped, resize, upload
 from mlbcli.backbones.i3d_network import WIDTH, I3DNetwork, Unit
 from mlbcli.backbones.weights import load_state, read_state
+from mlbcli.devices import fastest_dtype
 from mlbcli.flow_levels import LIMIT_PX, to_pixels
 from mlbcli.settings import Crop, Stream
 

@@ -14,9 +14,10 @@ from timm.layers import BatchNormAct2d
 from torch import Tensor, nn
 from torch.nn.utils import fuse_conv_bn_eval
 
-from mlbcli.backbones.base import Pixels, Reader, Steps, cropped, fastest_dtype, resize, upload
+from mlbcli.backbones.base import Pixels, Reader, Steps, cropped, resize, upload
 from mlbcli.backbones.fast_ops import ConvolutionRelu, FastPooling
 from mlbcli.backbones.weights import load_state, read_state
+from mlbcli.devices import fast_autocast, fastest_dtype
 from mlbcli.errors import MlbError
 from mlbcli.flow_levels import LIMIT_PX, to_pixels
 from mlbcli.settings import Crop, Stream
@@ -147,7 +148,7 @@ class PerFrameBackbone:
         images = images.contiguous(memory_format=torch.channels_last)
         images = resize(images, self.view["input_size"][1:], self.view["interpolation"])
         with (
-            torch.autocast(self.device.type, self.dtype, enabled=self.dtype != torch.float32),
+            fast_autocast(self.device),
             FastPooling() if images.is_cuda else nullcontext(),
         ):
             features: Tensor = self.network((images - self.mean) / self.deviation)

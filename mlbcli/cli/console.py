@@ -8,6 +8,7 @@ from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from datetime import timedelta
+from pathlib import Path
 
 import typer
 from rich import box, progress
@@ -19,6 +20,7 @@ from rich.text import Text
 from mlbcli.cli.options import Format
 from mlbcli.report.table import Table, to_csv, to_latex, to_markdown, with_continuations
 from mlbcli.reporting import Advance, Outcome, Reporter, byte_size, counted, listed
+from mlbcli.store.files import rewriting
 
 _SHOWN_ERRORS = 5
 _LOG_EVERY_S = 30
@@ -40,8 +42,22 @@ def print_line(text: str) -> None:
     _out.print(_plain(text), soft_wrap=True)
 
 
+def to_json(value: object) -> str:
+    return json.dumps(value, indent=2, allow_nan=False) + "\n"
+
+
 def print_json(value: object) -> None:
-    sys.stdout.write(json.dumps(value, indent=2, allow_nan=False) + "\n")
+    sys.stdout.write(to_json(value))
+
+
+def write_text(text: str, path: Path | None) -> None:
+    """To a file, or else to stdout. Excel reads a CSV file as UTF-8 only if it has the mark."""
+    if path is None:
+        sys.stdout.write(text)
+        return
+    needs_mark = path.suffix.lower() == ".csv" and not text.isascii()
+    with rewriting(path) as draft:
+        draft.write_text(text, "utf-8-sig" if needs_mark else "utf-8", "backslashreplace")
 
 
 def print_csv(rows: list[list[object]]) -> None:

@@ -24,9 +24,9 @@ class Format(StrEnum):
     LATEX = "latex"
 
 
-def _a_number(value: float) -> float:
-    if math.isnan(value):
-        raise typer.BadParameter("nan is not a rate.")
+def a_number(value: float | None) -> float | None:
+    if value is not None and math.isnan(value):
+        raise typer.BadParameter("nan is not a number.")
     return value
 
 
@@ -47,16 +47,14 @@ Device = Annotated[
 Cluster = Annotated[
     str | None, Option(metavar="ADDRESS", help="Send the work to this Dask scheduler.")
 ]
-Fps = Annotated[
-    float,
-    Option(
-        min=settings.MIN_FPS,
-        max=settings.MAX_FPS,
-        callback=_a_number,
-        metavar="N",
-        help="Frames a second.",
-    ),
-]
+FPS_OPTION = Option(
+    min=settings.MIN_FPS,
+    max=settings.MAX_FPS,
+    callback=a_number,
+    metavar="N",
+    help="Frames a second.",
+)
+Fps = Annotated[float, FPS_OPTION]
 SIZE_OPTION = Option(
     min=settings.MIN_SIZE,
     max=settings.MAX_SIZE,
@@ -65,7 +63,14 @@ SIZE_OPTION = Option(
 )
 Split = Annotated[SplitRule, Option(help="How clips are divided into parts.")]
 Epochs = Annotated[
-    int, Option(min=1, max=10_000, metavar="N", help="Passes over the training part.")
+    int | None,
+    Option(
+        min=1,
+        max=10_000,
+        metavar="N",
+        help=f"Passes over the training part: {settings.DEFAULT_EPOCHS}, or "
+        f"{settings.DILATED_POSE_EPOCHS} for dilated on pose.",
+    ),
 ]
 Json = Annotated[bool, Option("--json", help="Print JSON alone.")]
 OutputFormat = Annotated[Format, Option("--format", help="The form of the results.")]
@@ -124,3 +129,11 @@ def open_store(context: typer.Context, default: str = ".") -> "Store":
     if root.exists() and not root.is_dir():
         raise MlbError(f"The workspace {root} is a file. Give --root a folder.")
     return Store(root)
+
+
+def check_free(path: Path, force: bool, is_folder: bool = False) -> None:
+    """An earlier output may since have been corrected by hand."""
+    if path.exists() and path.is_dir() != is_folder:
+        raise MlbError(f"{path} exists, and is not a {'folder' if is_folder else 'file'}.")
+    if path.exists() and not force and (not is_folder or any(path.iterdir())):
+        raise MlbError(f"{path} exists. Choose another --output, or write over it with --force.")

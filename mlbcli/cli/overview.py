@@ -13,6 +13,7 @@ class Cleanable(StrEnum):
     CUT = "cut"
     EXTRACT = "extract"
     FEATURES = "features"
+    POSE = "pose"
 
 
 def audit(context: Context, as_json: o.Json = False) -> None:
@@ -84,13 +85,13 @@ def clean(
 ) -> None:
     """Delete a stage's files, to free disk space.
 
-    It never touches videos, runs or imported features.
+    It never touches videos, runs or current imports.
 
     Example: mlb clean extract --unused
     """
     from mlbcli.cli.console import say
     from mlbcli.reporting import byte_size
-    from mlbcli.stages.clean import clean_cuts, clean_features, clean_frames
+    from mlbcli.stages.clean import clean_cuts, clean_features, clean_frames, clean_poses
 
     store = o.open_store(context)
     store.indexed_clips()
@@ -98,5 +99,6 @@ def clean(
         Cleanable.CUT: clean_cuts,
         Cleanable.EXTRACT: clean_frames,
         Cleanable.FEATURES: clean_features,
+        Cleanable.POSE: clean_poses,
     }
     say(f"Freed {byte_size(cleaners[stage](store, unused))}.", "green")

@@ -46,10 +46,13 @@ def split_clips(
     if rule is SplitRule.GAME:
         parts = _parts_by_game(positives, set(games_with_negatives))
     else:
-        parts = _parts_by_game(
-            [clip for clip in positives if not clip.subset], set(games_with_negatives)
-        )
-        parts |= _stated_parts([clip for clip in positives if clip.subset])
+        stated = _stated_parts([clip for clip in positives if clip.subset])
+        unstated = [clip for clip in positives if not clip.subset]
+        # One video cannot be split, and need not be where there is a test part already.
+        if len(by_video(unstated)) == 1 and Part.TEST in stated.values():
+            parts = dict.fromkeys(unstated, Part.TRAIN) | stated
+        else:
+            parts = _parts_by_game(unstated, set(games_with_negatives)) | stated
     _drop_leaks(parts, dropped)
     if rule is SplitRule.CLEAN and any(clip.subset for clip in positives):
         _hold_out_validation(parts, chains(_in(parts, Part.TRAIN)))

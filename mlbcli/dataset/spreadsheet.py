@@ -32,6 +32,8 @@ _COLUMNS = {
     name: column for column, others in _OTHER_NAMES.items() for name in (letters(column), *others)
 }
 _NOTHING = {"", "na", "n/a", "#n/a", "null", "none", "-"}
+# The apostrophe that keeps a spreadsheet from running text as a formula, as mlb itself writes it.
+_GUARD = re.compile(r"^'(?=[=+\-@])")
 
 Row = dict[str, str]
 
@@ -41,6 +43,11 @@ def read_spreadsheet(text: str, path: Path, into: Annotations) -> None:
         raise MlbError(f"{path} has more than {MAX_CLIPS:,} clips, which is the limit.")
     delimiter, header_line, header = _find_header(text, path)
     columns = [_COLUMNS.get(letters(name)) for name in header]
+    names = list(map(letters, header))
+    if (
+        "video" in names and "videoid" in names
+    ):  # As mlb exports them: the id follows from the video.
+        columns[names.index("videoid")] = None
     if repeated := [column for column in columns if column and columns.count(column) > 1]:
         raise MlbError(f'{path} has two columns for "{repeated[0]}". Remove or rename one.')
     if ignored := [
@@ -81,7 +88,7 @@ def _records(
     line = 1
     try:
         for cells in reader:
-            yield line, [cell.strip() for cell in cells]
+            yield line, [_GUARD.sub("", cell.strip()) for cell in cells]
             line = reader.line_num + 1
     except csv.Error as error:
         raise MlbError(f"{path}, row {line}: {error}. Is a quotation mark unclosed?") from error

@@ -9,9 +9,9 @@ from typing import cast
 import av
 import cv2
 import numpy as np
-from av.video.reformatter import Interpolation, VideoReformatter
+from av.video.reformatter import VideoReformatter
 
-from mlbcli.media.pictures import H264Writer, Pixels
+from mlbcli.media.pictures import H264Writer, Pixels, rgb
 
 # Part of every chunk's fingerprint: raise it when the same input would give other pixels.
 CODEC_VERSION = 1
@@ -53,17 +53,10 @@ class PictureEncoder:
 def decode_pictures(content: bytes, positions: list[int]) -> list[Pixels]:
     """RGB pictures at these rising positions."""
     wanted, reformatter = set(positions), VideoReformatter()
-    # FFmpeg's quick conversion is darker by a level on average.
-    exact = Interpolation.BILINEAR | Interpolation.ACCURATE_RND | Interpolation.FULL_CHR_H_INT
     with av.open(io.BytesIO(content), "r", "mp4") as file:
         file.streams.video[0].codec_context.thread_count = 1
         return [
-            cast(
-                Pixels,
-                reformatter.reformat(
-                    frame, format="rgb24", interpolation=exact, threads=1
-                ).to_ndarray(),
-            )
+            rgb(frame, reformatter)
             for position, frame in enumerate(islice(file.decode(video=0), positions[-1] + 1))
             if position in wanted
         ]

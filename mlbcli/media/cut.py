@@ -76,7 +76,7 @@ class _Clip:
             "use_editlist": "1",
             "avoid_negative_ts": "disabled",
         }
-        with av.open(str(self.target), "w", "mp4", container_options=options) as file:
+        with av.open(str(self.target.absolute()), "w", "mp4", container_options=options) as file:
             yield file
         edit_list.set_duration(self.target, self.duration)
 

@@ -1,5 +1,6 @@
 """Decoded frames as a viewer sees them: upright, with square pixels, in 8-bit 4:2:0."""
 
+from collections.abc import Iterator
 from fractions import Fraction
 from typing import cast
 
@@ -10,6 +11,9 @@ from av.container import OutputContainer
 from av.video.reformatter import ColorRange, Colorspace, Interpolation, VideoReformatter
 from av.video.stream import VideoStream
 from numpy.typing import NDArray
+
+from mlbcli.media.decode import VideoReader
+from mlbcli.timeline import Times
 
 Pixels = NDArray[np.uint8]
 
@@ -56,6 +60,28 @@ def _planes(frame: av.VideoFrame) -> list[Pixels]:
         np.frombuffer(cast(bytes, plane), np.uint8).reshape(plane.height, -1)[:, : plane.width]
         for plane in frame.planes
     ]
+
+
+def rgb(scaled: av.VideoFrame, reformatter: VideoReformatter) -> Pixels:
+    # FFmpeg's quick conversion is darker by a level on average.
+    exact = Interpolation.BILINEAR | Interpolation.ACCURATE_RND | Interpolation.FULL_CHR_H_INT
+    converted = reformatter.reformat(scaled, format="rgb24", interpolation=exact, threads=1)
+    return cast(Pixels, converted.to_ndarray())
+
+
+def rgb_pictures(video: VideoReader, numbers: Times, most_short_side: int) -> Iterator[Pixels]:
+    """These frames of a video, shrunk if their short side is longer."""
+    is_larger = min(video.stream.width, video.stream.height) > most_short_side
+    scale = Scaler(video.stream, most_short_side if is_larger else None)
+    reformatter = VideoReformatter()
+    return (np.ascontiguousarray(rgb(scale(frame), reformatter)) for frame in video.frames(numbers))
+
+
+def resized(picture: Pixels, height: int) -> Pixels:
+    """Always a new array."""
+    smoothing = cv2.INTER_AREA if height < len(picture) else cv2.INTER_CUBIC
+    size = max(1, round(picture.shape[1] * height / len(picture))), height
+    return cast(Pixels, cv2.resize(picture, size, interpolation=smoothing))
 
 
 def gray(scaled: av.VideoFrame) -> Pixels:

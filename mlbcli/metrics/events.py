@@ -1,5 +1,7 @@
 """Events from per-step scores, and matching them to true ones by temporal IoU."""
 
+import math
+
 import numpy as np
 from numpy.typing import NDArray
 
@@ -24,9 +26,11 @@ def propose(scores: Floats, edges_s: Floats) -> Floats:
     An event is a peak, and the steps around it that score at least half as much. A peak whose
     event would run into a higher one's is part of that event.
     """
+    if scores.min() == scores.max():  # As for the baseline, which is half of all calls.
+        return np.array([(edges_s[0], edges_s[-1], scores[0])])
     padded = np.concatenate([[-np.inf], scores, [-np.inf]])
-    peaks = np.flatnonzero((scores > padded[:-2]) & (scores >= padded[2:]))
-    most = int(np.ceil((edges_s[-1] - edges_s[0]) / 60 * PROPOSALS_PER_MINUTE)) + 1
+    (peaks,) = ((scores > padded[:-2]) & (scores >= padded[2:])).nonzero()
+    most = math.ceil((edges_s[-1] - edges_s[0]) / 60 * PROPOSALS_PER_MINUTE) + 1
     values: list[float] = padded.tolist()
     taken = [False] * len(values)
     events: list[tuple[float, float, float]] = []
@@ -53,12 +57,15 @@ def match(proposals: Floats, truths: Floats) -> NDArray[np.bool_]:
     if not len(truths):
         return hits
     starts, ends = proposals[:, :1], proposals[:, 1:2]
-    shared = (np.minimum(ends, truths[:, 1]) - np.maximum(starts, truths[:, 0])).clip(0)
+    shared = np.minimum(ends, truths[:, 1]) - np.maximum(starts, truths[:, 0])
     overlaps = shared / (ends - starts + truths[:, 1] - truths[:, 0] - shared)
-    for row, threshold in enumerate(IOU_THRESHOLDS):
-        free = np.ones(len(truths))
-        for number in np.flatnonzero(overlaps.max(axis=1) >= threshold):
-            best = (overlaps[number] * free).argmax()
-            if overlaps[number, best] * free[best] >= threshold:
-                hits[row, number], free[best] = True, 0
+    # Few pairs come near, so they are gone through one by one: by proposal, and best overlap first.
+    near = (overlaps >= min(IOU_THRESHOLDS)).nonzero()
+    pairs = sorted(zip(near[0].tolist(), (-overlaps[near]).tolist(), near[1].tolist(), strict=True))
+    for row, threshold in zip(hits, IOU_THRESHOLDS, strict=True):
+        found = set()
+        for proposal, negated, truth in pairs:
+            if -negated >= threshold and not row[proposal] and truth not in found:
+                row[proposal] = True
+                found.add(truth)
     return hits

@@ -1,16 +1,19 @@
 """The one stage runner. A stage supplies units of work; only this process writes manifests."""
 
 import errno
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Container, Sequence
 from concurrent.futures import FIRST_COMPLETED, BrokenExecutor, Future, wait
 from itertools import islice
 from typing import Protocol, TypeVar
 
 from mlbcli.errors import MlbError, StopStage
-from mlbcli.reporting import Advance
+from mlbcli.records import Cut, Features
+from mlbcli.reporting import Advance, Outcome
 from mlbcli.running.workers import Pool
+from mlbcli.store.manifest import Manifest
 
 Row = TypeVar("Row")
+ClipRow = TypeVar("ClipRow", bound=Cut | Features)
 
 _DISK_ERRORS = (errno.ENOSPC, errno.EDQUOT, errno.EROFS, errno.EACCES, errno.EFBIG)
 
@@ -24,6 +27,19 @@ class Unit(Protocol[Row]):
         """Write its files, and give their rows."""
 
     def failed(self, error: str) -> list[Row]: ...
+
+
+def recorder(
+    manifest: Manifest[ClipRow], outcome: Outcome, good: Container[str]
+) -> Callable[[list[ClipRow]], None]:
+    """Counts and stores clips' rows. A failure leaves the row of a clip in `good` as it was."""
+
+    def record(rows: list[ClipRow]) -> None:
+        manifest.record(row for row in rows if not (row.error and row.clip_id in good))
+        for row in rows:
+            outcome.count(row.clip_id, row.error)
+
+    return record
 
 
 def run_units(

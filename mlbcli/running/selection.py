@@ -1,17 +1,17 @@
-"""Which clips a command works on, and whether their videos are ready."""
+"""Which clips a command works on, and whether their inputs are ready."""
 
 from collections.abc import Iterable
-from dataclasses import dataclass
 from pathlib import Path
+from typing import TypeVar
 
 from mlbcli.dataset.overlap import by_video
 from mlbcli.errors import MlbError
-from mlbcli.media.frame_index import FrameIndex
 from mlbcli.records import DONE, Clip, Video
 from mlbcli.reporting import Reporter, counted, listed
 from mlbcli.settings import Selection
-from mlbcli.store.layout import Store
-from mlbcli.views.origin import video_is_unchanged
+from mlbcli.store.files import file_name
+
+Offered = TypeVar("Offered")
 
 
 def select_clips(clips: Iterable[Clip], selection: Selection) -> list[Clip]:
@@ -25,10 +25,19 @@ def select_clips(clips: Iterable[Clip], selection: Selection) -> list[Clip]:
         if not selection.games or video_id in selection.games
         for clip in video_clips
         if not selection.kinds or clip.kind in selection.kinds
+        if not selection.clip_ids or clip.clip_id in selection.clip_ids
     ]
     if not chosen:
         raise MlbError(f"There are no {' or '.join(selection.kinds)} clips. See: mlb audit")
     return chosen
+
+
+def clip_named(clips: dict[str, Clip], clip_id: str) -> Clip:
+    if clip_id not in clips:
+        raise MlbError(
+            f'There is no clip "{clip_id}" (have: {listed(list(clips), 3)}). See: mlb export clips'
+        )
+    return clips[clip_id]
 
 
 def clips_with_videos(
@@ -49,23 +58,29 @@ def clips_with_videos(
     return tried[: selection.limit]
 
 
-@dataclass(frozen=True)
-class Source:
-    """A verified video. It can be sent to a worker."""
-
-    path: Path
-    index_path: Path
-
-    @classmethod
-    def of(cls, store: Store, video: Video) -> "Source":
-        if video.status != DONE or not video.path:
-            raise MlbError(f"Video {video.video_id} is not ready: {video.error}")
-        path = store.root / video.path
-        if not video_is_unchanged(store.root, video):
-            raise MlbError(
-                f"{video.path} has changed or gone since it was verified. Run: mlb download"
-            )
-        return cls(path, store.frame_index_path(video))
-
-    def index(self) -> FrameIndex:
-        return FrameIndex.load(self.index_path)
+def match_files(
+    offered: dict[str, Offered],
+    clips: dict[str, Clip],
+    selection: Selection,
+    place: Path,
+    reporter: Reporter,
+) -> dict[Clip, Offered]:
+    """A user's files, by the names of their clips, for the selected clips that have one."""
+    selected = select_clips(clips.values(), selection)
+    files = {
+        clip: file
+        for clip in selected
+        if (file := offered.get(clip.clip_id) or offered.get(file_name(clip.clip_id)))
+    }
+    if not files:
+        raise MlbError(
+            f"No file in {place} is named for a clip, as "
+            f"{file_name(selected[0].clip_id)}.npy would be."
+        )
+    if strays := sorted(offered.keys() - clips.keys() - set(map(file_name, clips))):
+        reporter.note(
+            f"Ignored {counted(len(strays), 'file')} named for no clip: {listed(strays, 3)}."
+        )
+    if absent := len(selected) - len(files):
+        reporter.note(f"Left out {counted(absent, 'clip')} with no file in {place}.")
+    return dict(list(files.items())[: selection.limit])

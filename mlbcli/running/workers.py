@@ -10,8 +10,13 @@ from contextlib import AbstractContextManager, contextmanager
 from pathlib import Path
 from typing import Any, NamedTuple
 
+from mlbcli.devices import gpu_memory
 from mlbcli.running.cluster import cluster
-from mlbcli.settings import Job
+from mlbcli.running.gpus import GpuProcesses
+from mlbcli.settings import Job, usable_cores
+
+# Each thread holds a batch's activations on the GPU.
+GPU_BYTES_PER_THREAD = 6_000_000_000
 
 # Set when the runner gives up. Threads cannot be killed, so long units of work look at it.
 _cancelled = threading.Event()
@@ -98,6 +103,12 @@ def processes(count: int) -> Iterator[Pool]:
 
 
 @contextmanager
+def gpu_processes(counts: list[int], cores_each: int) -> Iterator[Pool]:
+    with GpuProcesses(counts, cores_each, follow_parent) as executor:
+        yield Pool(executor, sum(counts))
+
+
+@contextmanager
 def pool_for(
     job: Job, scratch: Path, local: Callable[[], AbstractContextManager[Pool]]
 ) -> Iterator[Pool]:
@@ -108,3 +119,31 @@ def pool_for(
     else:
         with local() as pool:
             yield pool
+
+
+def worker_device(devices: list[str]) -> str:
+    """The name under which each worker of a `network_pool` knows its device."""
+    return devices[0] if len(devices) == 1 else "auto"
+
+
+def own_device(job: Job, devices: list[str]) -> str:
+    """Where this process may try a network out. It uses no GPU that another process works on."""
+    return devices[0] if len(devices) == 1 and not job.cluster else "cpu"
+
+
+def network_pool(
+    job: Job, devices: list[str], units: int, scratch: Path
+) -> AbstractContextManager[Pool]:
+    """Threads that share a network: in this process, or in one process for each of several GPUs."""
+
+    def local() -> AbstractContextManager[Pool]:
+        cores = job.workers or usable_cores()
+        share = min(cores, units) // len(devices)
+        room = [share if d == "cpu" else gpu_memory(d) // GPU_BYTES_PER_THREAD for d in devices]
+        counts = [max(1, min(share, most)) for most in room]
+        cores_each = max(1, cores // sum(counts))
+        if len(devices) == 1:
+            return torch_threads(counts[0], cores_each)
+        return gpu_processes(counts, cores_each)
+
+    return pool_for(job, scratch, local)

@@ -2,10 +2,13 @@
 
 from collections.abc import Iterable
 from pathlib import Path
+from typing import Any
 
 from mlbcli.records import Output
+from mlbcli.settings import POSE
 from mlbcli.store.layout import Store
-from mlbcli.views.features import FeatureSets
+from mlbcli.store.manifest import Manifest
+from mlbcli.views.features import IMPORTED_POSES, FeatureSets, pose_set
 from mlbcli.views.origin import origin
 
 
@@ -35,25 +38,32 @@ def clean_frames(store: Store, only_unused: bool) -> int:
 
 
 def clean_features(store: Store, only_unused: bool) -> int:
-    with store.writing(store.features):
-        sets = FeatureSets(store, store.indexed_clips())
-        # Imported features may be the only copy, and mlb cannot make them again.
-        kept_sets = [each for each in sets.sets.values() if only_unused or not each.backbone]
-        kept = [
-            row
-            for each in kept_sets
-            for row in (sets.current(each) if each.backbone else sets.all_rows(each)).values()
-        ]
+    return _clean_sets(store, store.features, "features/*/*/*.safetensors", only_unused)
+
+
+def clean_poses(store: Store, only_unused: bool) -> int:
+    return _clean_sets(store, store.poses, "poses/*/*.safetensors", only_unused)
+
+
+def _clean_sets(store: Store, manifest: Manifest[Any], files: str, only_unused: bool) -> int:
+    with store.writing(manifest), store.changing_feature_sets() as stored:
+        sets, rows = FeatureSets(store, store.indexed_clips()), manifest.read().values()
+        own = [each for each in sets.sets.values() if each.is_pose == (manifest is store.poses)]
+        # What was imported may be the only copy, and mlb cannot make it again.
+        kept = [row for row in rows if row.set_fingerprint == IMPORTED_POSES]
+        for each in own:
+            if not each.backbone:
+                kept += sets.all_rows(each).values()
+            elif only_unused:
+                kept += sets.tried(each).values()
+            else:
+                del stored[each.name]
+        if POSE not in stored and any(row.set_fingerprint == IMPORTED_POSES for row in kept):
+            stored[POSE] = pose_set(None)
         # Files of superseded rows are in no manifest any more, so go by folder.
         wanted = {store.root / row.path for row in kept}
-        files = [
-            f
-            for f in (store.root / "data" / "features").glob("*/*/*.safetensors")
-            if f not in wanted
-        ]
-        freed = _unlink(files)
-        store.features.write(kept)
-        store.feature_sets.write(kept_sets)
+        freed = _unlink(file for file in (store.root / "data").glob(files) if file not in wanted)
+        manifest.write(dict.fromkeys(kept))
     return freed
 
 

@@ -10,12 +10,13 @@ from mlbcli.media.sound import Sound, read_sound
 from mlbcli.records import FAILED, Clip, Cut
 from mlbcli.reporting import Outcome, Reporter
 from mlbcli.running import workers
-from mlbcli.running.runner import run_units
-from mlbcli.running.selection import Source, clips_with_videos
+from mlbcli.running.runner import recorder, run_units
+from mlbcli.running.selection import clips_with_videos
 from mlbcli.settings import Job, usable_cores
 from mlbcli.store.files import Writer, file_name, is_intact
 from mlbcli.store.layout import Store
 from mlbcli.views.origin import current_videos, origin
+from mlbcli.views.source import Source
 
 # Opening a broadcast costs more than copying a clip, so a unit holds several.
 COPIES_PER_UNIT, REENCODES_PER_UNIT = 32, 4
@@ -35,12 +36,7 @@ def cut(store: Store, job: Job, reporter: Reporter, reencode: bool = False) -> O
             and row.origin == origins[clip]
             and is_intact(store.root, row)
         }
-
-        def record(rows: list[Cut]) -> None:
-            store.cuts.record(row for row in rows if not (row.error and row.clip_id in good))
-            for row in rows:
-                outcome.count(row.clip_id, row.error)
-
+        record = recorder(store.cuts, outcome, good)
         acceptable = () if job.force else (REENCODED,) if reencode else (COPIED, REENCODED)
         todo = [clip for clip in clips if good.get(clip.clip_id) not in acceptable]
         outcome.already_done = len(clips) - len(todo)

@@ -15,10 +15,11 @@ from mlbcli.records import DONE, FAILED, Clip, Video
 from mlbcli.reporting import Outcome, Reporter, byte_size, counted, listed
 from mlbcli.running import workers
 from mlbcli.running.runner import run_units
-from mlbcli.running.selection import Source, select_clips
+from mlbcli.running.selection import select_clips
 from mlbcli.settings import Access, Job
 from mlbcli.store.files import Writer, content_fingerprint, file_name
 from mlbcli.store.layout import Store
+from mlbcli.views.source import Source
 
 # An assumed 4 Mbit/s for 720p60. Asking each server first would double our requests.
 ASSUMED_BYTES_PER_S = 500_000

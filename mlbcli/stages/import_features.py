@@ -10,14 +10,14 @@ from numpy.typing import NDArray
 
 from mlbcli.dataset.annotations import check_id
 from mlbcli.errors import MlbError
-from mlbcli.records import DONE, FAILED, Clip, Features, FeatureSet
-from mlbcli.reporting import Outcome, Reporter, counted, listed
+from mlbcli.records import FAILED, Clip, Features, FeatureSet
+from mlbcli.reporting import Outcome, Reporter
 from mlbcli.running import workers
-from mlbcli.running.runner import run_units
-from mlbcli.running.selection import select_clips
+from mlbcli.running.runner import recorder, run_units
+from mlbcli.running.selection import match_files
 from mlbcli.settings import MAX_FEATURE_VALUES, Job, fingerprint, usable_cores
 from mlbcli.store.feature_files import encode_features, feature_path
-from mlbcli.store.files import Writer, checksum, file_name, is_intact
+from mlbcli.store.files import Writer, checksum, is_intact
 from mlbcli.store.layout import Store
 from mlbcli.timeline import spread_steps
 from mlbcli.views.features import FeatureSets
@@ -26,11 +26,14 @@ from mlbcli.views.features import FeatureSets
 def import_features(store: Store, job: Job, reporter: Reporter, folder: Path, name: str) -> Outcome:
     check_id(name, "feature set name")
     clips = store.indexed_clips()
-    files = _match_files(folder, clips, job, reporter)
+    if not folder.is_dir():
+        raise MlbError(f"There is no folder {folder}.")
+    offered = {file.stem: file for file in folder.iterdir() if file.suffix.lower() == ".npy"}
+    files = match_files(offered, clips, job.selection, folder, reporter)
     outcome = Outcome(f"features {name}", "clip")
     with store.writing(store.features) as writer:
         sets = FeatureSets(store, clips)
-        if name in sets.sets and sets.sets[name].backbone:
+        if (known := sets.sets.get(name)) and (known.backbone or known.is_pose):
             raise MlbError(f'"{name}" holds features that mlb computed. Choose another --name.')
         width = _commonest_width(list(files.values()))
         feature_set = FeatureSet(name=name, fingerprint=fingerprint("imported", width), width=width)
@@ -56,11 +59,7 @@ def import_features(store: Store, job: Job, reporter: Reporter, folder: Path, na
             )
             units.append(_Unit(writer, clip, file, width, row))
 
-        def record(rows: list[Features]) -> None:
-            store.features.record(r for r in rows if r.status == DONE or r.clip_id not in current)
-            for row in rows:
-                outcome.count(row.clip_id, row.error)
-
+        record = recorder(store.features, outcome, current)
         count = job.workers or usable_cores()
         with (
             workers.threads(count) as pool,
@@ -68,32 +67,6 @@ def import_features(store: Store, job: Job, reporter: Reporter, folder: Path, na
         ):
             outcome.stopped = run_units(units, pool, record, advance)
     return outcome
-
-
-def _match_files(
-    folder: Path, clips: dict[str, Clip], job: Job, reporter: Reporter
-) -> dict[Clip, Path]:
-    if not folder.is_dir():
-        raise MlbError(f"There is no folder {folder}.")
-    offered = {file.stem: file for file in folder.iterdir() if file.suffix.lower() == ".npy"}
-    selected = select_clips(clips.values(), job.selection)
-    files = {
-        clip: file
-        for clip in selected
-        if (file := offered.get(clip.clip_id) or offered.get(file_name(clip.clip_id)))
-    }
-    if not files:
-        raise MlbError(
-            f"No file in {folder} is named for a clip, as "
-            f"{file_name(selected[0].clip_id)}.npy would be."
-        )
-    if strays := sorted(offered.keys() - clips.keys() - set(map(file_name, clips))):
-        reporter.note(
-            f"Ignored {counted(len(strays), 'file')} named for no clip: {listed(strays, 3)}."
-        )
-    if absent := len(selected) - len(files):
-        reporter.note(f"Left out {counted(absent, 'clip')} with no file in {folder}.")
-    return dict(list(files.items())[: job.selection.limit])
 
 
 def _open(file: Path) -> NDArray[Any]:

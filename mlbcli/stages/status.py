@@ -2,15 +2,16 @@
 
 import os
 from collections import Counter
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 from contextlib import suppress
 from dataclasses import dataclass, field
 
-from mlbcli.records import DONE, FAILED, Video
-from mlbcli.settings import DEFAULT_FPS, DEFAULT_SIZE
+from mlbcli.records import DONE, FAILED, Clip, Video
+from mlbcli.settings import DEFAULT_FPS, DEFAULT_SIZE, POSE, Kind
 from mlbcli.store.files import is_present
 from mlbcli.store.layout import Store
 from mlbcli.store.runs import run_folders
+from mlbcli.tasks import TASKS
 from mlbcli.views.features import FeatureSets
 from mlbcli.views.origin import origin, video_is_unchanged
 from mlbcli.views.task_inputs import staleness
@@ -185,8 +186,14 @@ def _features(sets: FeatureSets) -> list[StageStatus]:
             if (row := rows.get(key))
             else (MISSING, None)
             for key, clip in sets.clips.items()
+            if key in rows or not feature_set.is_pose or clip.kind == Kind.SEGMENTED
         )
-        stages.append(_tally("features", name, states, sum(stored.values()), sets.command(name)))
+        stage, label = (
+            (POSE, feature_set.backbone or "imported")
+            if feature_set.is_pose
+            else ("features", name)
+        )
+        stages.append(_tally(stage, label, states, sum(stored.values()), sets.command(name)))
     return stages or [
         _tally("features", "", [(MISSING, None)] * len(sets.clips), 0, "mlb features")
     ]
@@ -201,4 +208,13 @@ def _runs(sets: FeatureSets) -> StageStatus:
         for folder in folders
     ]
     size = sum(file.stat().st_size for folder in folders for file in folder.path.iterdir())
-    return _tally("train", "", states, size, "mlb train")
+    return _tally("train", "", states, size, f"mlb train{_task_option(sets.clips.values())}")
+
+
+def _task_option(clips: Collection[Clip]) -> str:
+    """For annotations that have no labels, and so cannot give the default task."""
+    for name in ("activity", "type", "speed", "detect"):
+        task = TASKS[name]
+        if any(clip.kind in task.kinds and task.answer(clip) for clip in clips):
+            return f" --task {name}" * (name != "activity")
+    return ""

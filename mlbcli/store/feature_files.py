@@ -2,6 +2,7 @@
 
 A backbone that sees context also stores a tail: the features of the clip's last seconds alone.
 Cropping its whole-clip features would not hide the clip's length, as they show where it began.
+A pose file also holds the tracks of everyone in the clip.
 """
 
 from pathlib import Path
@@ -17,17 +18,20 @@ from mlbcli.store.files import file_name
 
 TimedSteps = tuple[NDArray[Any], NDArray[np.float64]]
 
-_TAIL = "tail_"
+_TAIL, _TRACKS = "tail_", "track_"
 
 
 def feature_path(feature_set: FeatureSet, clip_id: str, version: str) -> str:
     """Nothing finished is overwritten: other settings or inputs give another path."""
-    folder = f"data/features/{file_name(feature_set.name)}/{feature_set.fingerprint}"
+    top = "poses" if feature_set.is_pose else f"features/{file_name(feature_set.name)}"
+    folder = f"data/{top}/{feature_set.fingerprint}"
     return f"{folder}/{file_name(clip_id)}.{version[:8]}.safetensors"
 
 
-def encode_features(whole: TimedSteps, tail: TimedSteps | None = None) -> bytes:
-    arrays: dict[str, NDArray[Any]] = {}
+def encode_features(
+    whole: TimedSteps, tail: TimedSteps | None = None, tracks: dict[str, NDArray[Any]] | None = None
+) -> bytes:
+    arrays = {_TRACKS + name: np.ascontiguousarray(array) for name, array in (tracks or {}).items()}
     for prefix, steps in (("", whole), (_TAIL, tail)):
         if steps:
             arrays |= {
@@ -49,3 +53,7 @@ def read_features(path: Path, tail: bool = False) -> NDArray[Any]:
 
 def read_times(path: Path, tail: bool = False) -> NDArray[np.float64]:
     return _read(path, _TAIL * tail + "times_s")
+
+
+def read_tracks(path: Path) -> dict[str, NDArray[Any]]:
+    return {name: _read(path, _TRACKS + name) for name in ("frames", "ids", "skeletons")}

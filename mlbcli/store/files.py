@@ -8,6 +8,7 @@ import zlib
 from collections.abc import Iterator
 from contextlib import AbstractContextManager, contextmanager
 from dataclasses import dataclass
+from functools import lru_cache
 from pathlib import Path
 from typing import TypedDict
 
@@ -60,7 +61,12 @@ def checksum(path: Path) -> int:
 
 def content_fingerprint(path: Path) -> str:
     """A digest of the length and 2 MB from all over a file: cheap enough for every command."""
-    size = path.stat().st_size
+    stat = path.stat()
+    return _sampled_digest(path, stat.st_size, stat.st_ino, stat.st_mtime_ns, stat.st_ctime_ns)
+
+
+@lru_cache(4096)
+def _sampled_digest(path: Path, size: int, *version: int) -> str:
     digest = hashlib.blake2b(str(size).encode(), digest_size=12)
     with path.open("rb") as file:
         for sample in range(_SAMPLES + 1):

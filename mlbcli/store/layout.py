@@ -14,6 +14,7 @@ from mlbcli.store.files import Writer, file_name
 from mlbcli.store.manifest import Manifest, Row
 
 SYNTHETIC_MARK = "SYNTHETIC"
+SHARED_MANIFEST_WAIT_S = 60
 
 
 class Store:
@@ -30,6 +31,7 @@ class Store:
         self.features = self._manifest(
             "features", records.Features, "name", "set_fingerprint", "clip_id"
         )
+        self.poses = self._manifest("poses", records.Pose, "set_fingerprint", "clip_id")
         self.runs = self._manifest("runs", records.Run, "run")
 
     def _manifest(self, name: str, row_type: type[Row], *key: str) -> Manifest[Row]:
@@ -66,6 +68,13 @@ class Store:
             yield
         finally:
             lock.release()
+
+    @contextmanager
+    def changing_feature_sets(self) -> Iterator[dict[str, records.FeatureSet]]:
+        """Two stages share this manifest, so each holds it only for a moment."""
+        with self.lock("feature_sets", SHARED_MANIFEST_WAIT_S):
+            yield (sets := self.feature_sets.read())
+            self.feature_sets.write(sets.values())
 
     @contextmanager
     def writing(self, *manifests: Manifest[Any]) -> Iterator[Writer]:

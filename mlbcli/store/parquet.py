@@ -12,11 +12,10 @@ FORMAT_VERSION = 1
 _VERSION_KEY = b"mlb_format_version"
 
 
-def check_version(version: int, path: Path) -> None:
-    if version > FORMAT_VERSION:
+def check_version(version: int, newest: int, path: Path) -> None:
+    if version > newest:
         raise MlbError(
-            f"{path} has format version {version}, and this mlb reads up to {FORMAT_VERSION}. "
-            "Upgrade mlb."
+            f"{path} has format version {version}, and this mlb reads up to {newest}. Upgrade mlb."
         )
 
 
@@ -32,7 +31,9 @@ def read_table(path: Path, columns: list[str]) -> pa.Table:
         with pa.OSFile(str(path)) as source:
             file = pq.ParquetFile(source, pre_buffer=False, page_checksum_verification=True)
             # A file that a user has filtered and saved with pandas has lost its version.
-            check_version(int((file.schema_arrow.metadata or {}).get(_VERSION_KEY, 1)), path)
+            check_version(
+                int((file.schema_arrow.metadata or {}).get(_VERSION_KEY, 1)), FORMAT_VERSION, path
+            )
             return file.read(use_threads=False).select(columns)
     except (pa.ArrowException, OSError, KeyError) as error:
         raise MlbError(

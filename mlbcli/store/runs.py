@@ -12,12 +12,14 @@ from numpy.typing import NDArray
 
 from mlbcli.errors import MlbError
 from mlbcli.records import Event, FeatureSet
+from mlbcli.reporting import listed
 from mlbcli.store.files import rewriting
 from mlbcli.store.manifest import Manifest
-from mlbcli.store.parquet import FORMAT_VERSION, check_version, read_table, write_table
+from mlbcli.store.parquet import check_version, read_table, write_table
 
 Floats = NDArray[np.float64]
 
+RUN_VERSION = 2
 WEIGHTS = "weights.safetensors"
 _CARD = "run.json"
 
@@ -39,6 +41,15 @@ class RunSettings:
     feature_files: str
 
 
+@dataclass(frozen=True)
+class Timing:
+    """How the training clips were laid out, so that a new video can be cut up alike."""
+
+    clip_s: float
+    # For detection, by label: how far into a pitch clip the middle of an event usually lies.
+    event_offsets_s: dict[str, float]
+
+
 @dataclass(frozen=True, kw_only=True)
 class RunCard:
     settings: RunSettings
@@ -52,6 +63,8 @@ class RunCard:
     # The constant answers of the training part, which need no video.
     target_mean: list[float]
     target_median: list[float]
+    # None in a run of format version 1.
+    timing: Timing | None
     tail_steps: int | None
     best_epoch: int
     history: list[dict[str, float | None]]
@@ -101,21 +114,20 @@ class RunFolder:
 
     def write_card(self, card: RunCard) -> None:
         with rewriting(self.path / _CARD) as draft:
-            draft.write_text(
-                json.dumps({"format_version": FORMAT_VERSION, **asdict(card)}, indent=1)
-            )
+            draft.write_text(json.dumps({"format_version": RUN_VERSION, **asdict(card)}, indent=1))
 
     @cached_property
     def card(self) -> RunCard:
         path = self.path / _CARD
         try:
             fields = json.loads(path.read_bytes())
-            check_version(fields.pop("format_version"), path)
+            check_version(fields.pop("format_version"), RUN_VERSION, path)
             settings = fields["settings"] | {
                 "features": FeatureSet(**fields["settings"]["features"])
             }
-            return RunCard(**fields | {"settings": RunSettings(**settings)})
-        except (ValueError, TypeError, KeyError) as error:
+            timing = Timing(**fields["timing"]) if fields.get("timing") else None
+            return RunCard(**fields | {"settings": RunSettings(**settings), "timing": timing})
+        except (ValueError, TypeError, KeyError, AttributeError) as error:
             raise MlbError(
                 f"{path} is damaged ({error!r}). Restore it, or delete its folder."
             ) from error
@@ -155,14 +167,23 @@ class RunFolder:
     def predictions(self, per_step: bool) -> Predictions:
         names = ["clip_id", "video_id", "logit", "target", *["time_s"] * per_step]
         table = read_table(self.path / "predictions.parquet", names)
-        clip_ids, video_ids = (table[name].to_numpy() for name in names[:2])
+        clip_ids, video_ids = (_texts(table[name].combine_chunks()) for name in names[:2])
         logits, targets = (
-            table[name].combine_chunks().flatten().to_numpy().reshape(len(table), -1)
+            _numbers(table[name].combine_chunks().flatten()).reshape(len(table), -1)
             for name in names[2:4]
         )
-        return Predictions(
-            clip_ids, video_ids, table["time_s"].to_numpy() if per_step else None, logits, targets
-        )
+        times_s = _numbers(table["time_s"].combine_chunks()) if per_step else None
+        return Predictions(clip_ids, video_ids, times_s, logits, targets)
+
+
+def _numbers(column: pa.Array) -> NDArray[Any]:
+    """Arrow's own `to_numpy` imports pandas, which takes longer than all the reading."""
+    return np.from_dlpack(column)
+
+
+def _texts(column: pa.Array) -> NDArray[np.object_]:
+    coded = column.dictionary_encode()
+    return np.array(coded.dictionary.to_pylist(), object).take(_numbers(coded.indices))
 
 
 def run_folders(root: Path) -> list[RunFolder]:
@@ -173,3 +194,13 @@ def run_folders(root: Path) -> list[RunFolder]:
 
 def finished_runs(root: Path) -> list[RunFolder]:
     return [folder for folder in run_folders(root) if not folder.problem]
+
+
+def find_run(root: Path, name: str) -> RunFolder:
+    """A run of this workspace by its name, or any run by the path of its folder."""
+    for path in (root / "runs" / name, Path(name).expanduser(), root / name):
+        if (folder := RunFolder(path.resolve())).is_finished:
+            return folder
+    beside = Path(name).expanduser().parent.parent
+    have = listed([folder.name for folder in run_folders(root) or run_folders(beside)])
+    raise MlbError(f'There is no run "{name}" (have: {have}). Give its name or its folder.')

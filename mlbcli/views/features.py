@@ -4,16 +4,48 @@ import re
 from collections import defaultdict
 from functools import cache
 
+from mlbcli import skeleton
 from mlbcli.errors import MlbError
+from mlbcli.pose import POSE_VERSION
 from mlbcli.records import DONE, Clip, Features, FeatureSet
 from mlbcli.reporting import listed
-from mlbcli.settings import Crop
+from mlbcli.settings import DEFAULT_FPS, POSE, Crop, PoseModel, Posing, fingerprint
 from mlbcli.store.layout import Store
 from mlbcli.views.origin import current_videos, origin
+
+IMPORTED_POSES = fingerprint(POSE, "imported")
 
 
 def set_name(backbone: str, stream: str, fps: float) -> str:
     return f"{backbone}-{stream}-{fps:g}"
+
+
+def pose_set(request: Posing | None) -> FeatureSet:
+    """The set that these settings make; None stands for imported keypoints."""
+    return FeatureSet(
+        name=POSE,
+        fingerprint=fingerprint(request.model, request.fps, POSE_VERSION)
+        if request
+        else IMPORTED_POSES,
+        width=skeleton.WIDTH,
+        backbone=request.model.value if request else None,
+        stream=POSE,
+        fps=request.fps if request else None,
+    )
+
+
+def posing_of(known: FeatureSet | None) -> Posing:
+    """The settings that made a computed pose set; with no set, the defaults."""
+    return Posing(PoseModel(known.backbone or ""), known.fps or 0) if known else Posing()
+
+
+def _pose_command(known: FeatureSet | None) -> str:
+    if known is None:
+        return "mlb pose"
+    if not known.backbone:
+        return "mlb pose --import PATH"
+    model = f" --model {known.backbone}" * (known.backbone != PoseModel.BLAZEPOSE)
+    return f"mlb pose{model}" + f" --fps {known.fps:g}" * (known.fps != DEFAULT_FPS)
 
 
 class FeatureSets:
@@ -25,7 +57,7 @@ class FeatureSets:
         )
         self.sets = store.feature_sets.read()
         self.rows: dict[tuple[str, str], dict[str, Features]] = defaultdict(dict)
-        for row in store.features.read().values():
+        for row in (*store.features.read().values(), *store.poses.read().values()):
             self.rows[row.name, row.set_fingerprint][row.clip_id] = row
 
     def named(self, name: str) -> FeatureSet:
@@ -40,6 +72,8 @@ class FeatureSets:
         """The command that makes or repairs a set."""
         made = re.fullmatch(r"(inception-v3|i3d|dinov2|timm/.+)-(rgb|flow)-([\d.]+)", name)
         known = self.sets.get(name)
+        if known.is_pose if known else name == POSE:
+            return _pose_command(known)
         if not made or (known and not known.backbone):
             return f"mlb features --import DIR --name {name}"
         backbone, _, fps = made.groups()
@@ -49,9 +83,9 @@ class FeatureSets:
 
     def activate(self, feature_set: FeatureSet) -> str | None:
         """Point a name at these settings. Gives a note if it pointed at others."""
-        known = self.sets.get(feature_set.name)
-        self.sets[feature_set.name] = feature_set
-        self.store.feature_sets.write(self.sets.values())
+        with self.store.changing_feature_sets() as stored:
+            known = stored.get(feature_set.name)
+            self.sets[feature_set.name] = stored[feature_set.name] = feature_set
         if known is None or known.fingerprint == feature_set.fingerprint:
             return None
         changed = [key for key, value in vars(known).items() if value != getattr(feature_set, key)]
@@ -66,12 +100,13 @@ class FeatureSets:
     def all_rows(self, feature_set: FeatureSet) -> dict[str, Features]:
         return self.rows[feature_set.name, feature_set.fingerprint]
 
-    def current(self, feature_set: FeatureSet) -> dict[str, Features]:
-        """Finished rows whose clip is unchanged since they were made."""
+    def tried(self, feature_set: FeatureSet) -> dict[str, Features]:
+        """The rows whose clip is unchanged since they were made."""
         return {
             clip_id: row
             for clip_id, row in self.all_rows(feature_set).items()
-            if row.status == DONE
-            and clip_id in self.clips
-            and row.origin == self.origin(feature_set, self.clips[clip_id])
+            if clip_id in self.clips and row.origin == self.origin(feature_set, self.clips[clip_id])
         }
+
+    def current(self, feature_set: FeatureSet) -> dict[str, Features]:
+        return {key: row for key, row in self.tried(feature_set).items() if row.status == DONE}

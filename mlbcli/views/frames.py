@@ -1,16 +1,23 @@
 """A clip's frames and flow, read from the chunks of its video."""
 
 from collections.abc import Iterable, Iterator
+from contextlib import suppress
+from functools import cached_property, lru_cache
 from pathlib import Path
 
 import numpy as np
+from numpy.typing import NDArray
 
 from mlbcli.errors import MlbError
 from mlbcli.media import chunks as codec
+from mlbcli.media.frame_index import FrameIndex
 from mlbcli.media.pictures import Pixels
-from mlbcli.records import Chunk, Frames
-from mlbcli.settings import Stream
-from mlbcli.store.files import read_checked
+from mlbcli.records import DONE, Chunk, Clip, Frames, Video
+from mlbcli.settings import DEFAULT_FPS, Stream
+from mlbcli.store.files import is_present, read_checked
+from mlbcli.store.layout import Store
+from mlbcli.timeline import SECOND, Sampling
+from mlbcli.views.origin import origin
 
 
 def chunk_ids(row: Frames, stream: Stream) -> tuple[str, ...]:
@@ -46,3 +53,53 @@ def read_samples(
         decode = codec.decode_pictures if chunk.stream == Stream.RGB else codec.decode_flow
         positions = (samples[first:stop] - chunk.first_sample).tolist()
         yield from zip(samples[first:stop].tolist(), decode(content, positions), strict=True)
+
+
+class StoredFrames:
+    """What `mlb extract` holds for the clips as they are now."""
+
+    def __init__(self, store: Store, videos: dict[str, Video]) -> None:
+        self.store, self.videos = store, videos
+        self.rows, self.chunks = store.frames.read(), store.chunks.read()
+        self._sampling = lru_cache(64)(self._load_sampling)
+
+    def row(self, clip: Clip, fps: float) -> Frames:
+        row = self.rows.get((clip.clip_id, fps))
+        if row is None or row.origin != origin(clip, self.videos[clip.video_id]):
+            raise MlbError(
+                f'Clip "{clip.clip_id}" has no current frames at {fps:g} fps. Run: mlb extract '
+                f"--fps {fps:g}"
+            )
+        if row.status != DONE:
+            raise MlbError(f'Clip "{clip.clip_id}" failed in mlb extract: {row.error}')
+        return row
+
+    @cached_property
+    def _rates(self) -> list[float]:
+        return sorted({fps for _, fps in self.rows}, key=lambda fps: abs(fps - DEFAULT_FPS))
+
+    def any_row(self, clip: Clip) -> Frames | None:
+        """At the rate nearest to the usual one that has the clip's pictures on disk."""
+        for fps in self._rates:
+            with suppress(MlbError):
+                chunks = clip_chunks(row := self.row(clip, fps), Stream.RGB, self.chunks)
+                if all(is_present(self.store.root, chunk) for chunk in chunks):
+                    return row
+        return None
+
+    def _load_sampling(self, video_id: str, fps: float) -> Sampling:
+        index = FrameIndex.load(self.store.frame_index_path(self.videos[video_id]))
+        return index.timeline.sampling(fps)
+
+    def times_s(self, clip: Clip, row: Frames) -> NDArray[np.float64]:
+        samples = sample_range(row, Stream.RGB)
+        return self._sampling(clip.video_id, row.fps).times[samples.start : samples.stop] / SECOND
+
+    def read(
+        self, row: Frames, stream: Stream, places: Iterable[int] | None = None
+    ) -> Iterator[Pixels]:
+        """All of the clip's samples, or those at these rising, distinct places in it."""
+        samples = sample_range(row, stream)
+        wanted = samples if places is None else (samples[place] for place in places)
+        chunks = clip_chunks(row, stream, self.chunks)
+        return (pixels for _, pixels in read_samples(self.store.root, chunks, wanted))

@@ -49,14 +49,14 @@ class Result:
         return self.card.settings.features.stream or (named[-1] if named else None)
 
     @cached_property
-    def _clip_rows(self) -> list[slice]:
+    def clip_rows(self) -> list[slice]:
         ids = self.predictions.clip_ids
         starts = np.flatnonzero(ids[1:] != ids[:-1]) + 1
         return [slice(*ends) for ends in pairwise([0, *starts.tolist(), len(ids)])]
 
     @property
     def clips_scored(self) -> int:
-        return len(self._clip_rows)
+        return len(self.clip_rows)
 
     @property
     def clips_missing(self) -> int:
@@ -65,17 +65,17 @@ class Result:
 
     @cached_property
     def games(self) -> Games:
-        videos = self.predictions.video_ids[[rows.start for rows in self._clip_rows]]
+        videos = self.predictions.video_ids[[rows.start for rows in self.clip_rows]]
         game_of_clip = np.unique(videos, return_inverse=True)[1]
         return Games.resampled(
-            game_of_clip.repeat([rows.stop - rows.start for rows in self._clip_rows])
+            game_of_clip.repeat([rows.stop - rows.start for rows in self.clip_rows])
         )
 
     @cached_property
     def _true_events(self) -> dict[tuple[int, int], Floats]:
         """By clip and class number. An event that the annotations repeat counts once."""
         numbers = {
-            self.predictions.clip_ids[rows.start]: n for n, rows in enumerate(self._clip_rows)
+            self.predictions.clip_ids[rows.start]: n for n, rows in enumerate(self.clip_rows)
         }
         spans = defaultdict(set)
         for event in self.folders[0].events.read().values():
@@ -119,7 +119,7 @@ class Result:
         )
         if (times_s := self.predictions.times_s) is not None:
             scores.overall |= event_scores(
-                values, times_s, self._clip_rows, self._true_events, games
+                values, times_s, self.clip_rows, self._true_events, games
             )
         return scores
 

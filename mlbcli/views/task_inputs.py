@@ -1,17 +1,43 @@
 """What a run is trained from, and digests that show when it has changed."""
 
+from bisect import bisect_right
 from collections import defaultdict
 from collections.abc import Callable, Iterable
 from functools import cache, cached_property
+from statistics import median
+
+import numpy as np
+from numpy.typing import NDArray
 
 from mlbcli.dataset.annotations import class_order
+from mlbcli.dataset.overlap import by_video
 from mlbcli.dataset.splits import Split, split_clips
 from mlbcli.errors import MlbError
-from mlbcli.records import Clip, Event, FeatureSet
-from mlbcli.settings import Kind, Part, SplitRule, fingerprint
-from mlbcli.store.runs import RunSettings
-from mlbcli.tasks import Form, Task, task_named
+from mlbcli.records import DONE, Clip, Event, FeatureSet
+from mlbcli.settings import DILATED, Kind, Part, SplitRule, fingerprint
+from mlbcli.store.runs import RunSettings, Timing
+from mlbcli.tasks import TAIL_S, Form, Task, task_named
+from mlbcli.timeline import within
 from mlbcli.views.features import FeatureSets
+
+
+def task_target(
+    task: Task, clip: Clip, events: list[Event], classes: list[str], times_s: NDArray[np.float64]
+) -> NDArray[np.float64]:
+    """A value for each class; in a per-step task, for each class at each of these times."""
+    if task.per_step:
+        target = np.zeros((len(times_s), len(classes)))
+        for event in events:
+            target[within(times_s, event.start_s, event.end_s), classes.index(event.label)] = 1
+        return target
+    answer = task.answer(clip)
+    return np.array(
+        [name in answer for name in classes] if isinstance(answer, tuple) else [answer], float
+    )
+
+
+def steps_in_tail(clip: Clip, times_s: NDArray[np.float64]) -> int:
+    return max(1, int(within(times_s, clip.end_s - TAIL_S, clip.end_s).sum()))
 
 
 class TaskInputs:
@@ -29,8 +55,14 @@ class TaskInputs:
             by_clip[event.clip_id].append(event)
         return by_clip
 
+    def annotations_digest(self, head: str) -> str:
+        """The dilated head also learns from types and speeds, whatever its task."""
+        if head != DILATED:
+            return self._answers_digest
+        return fingerprint(self._answers_digest, [(c.pitch_type, c.speed_mph) for c in self.clips])
+
     @cached_property
-    def annotations_digest(self) -> str:
+    def _answers_digest(self) -> str:
         return fingerprint([self._facts(clip) for clip in self.clips])
 
     def _facts(self, clip: Clip) -> tuple[object, ...]:
@@ -51,6 +83,19 @@ class TaskInputs:
         return (
             class_order(used, task.classes, self.clips) if task.open_classes else list(task.classes)
         )
+
+    def timing(self, training: list[Clip]) -> Timing:
+        lengths_s = [c.end_s - c.start_s for c in training if c.kind != Kind.NEGATIVE]
+        pitches = by_video(c for c in self.sets.clips.values() if c.kind == Kind.SEGMENTED)
+        offsets_s = defaultdict(list)
+        for clip in training:
+            video = pitches.get(clip.video_id, [])
+            for event in self.events[clip.clip_id]:
+                middle_s = (event.start_s + event.end_s) / 2
+                after = bisect_right(video, middle_s, key=lambda pitch: pitch.start_s)
+                if after and middle_s < video[after - 1].end_s:
+                    offsets_s[event.label].append(middle_s - video[after - 1].start_s)
+        return Timing(median(lengths_s), {k: median(each) for k, each in offsets_s.items()})
 
     def split(self, rule: SplitRule, games: Iterable[str]) -> Split:
         """Of the clips that have an answer. Refuses a split that could teach or test nothing."""
@@ -91,9 +136,14 @@ class TaskInputs:
         return [clip for clip in self.clips if not wanted or clip.video_id in wanted]
 
     def features_digest(self, feature_set: FeatureSet, games: Iterable[str]) -> str:
-        rows = self.sets.current(feature_set)
+        rows = self.sets.all_rows(feature_set)
         return fingerprint(
-            [(c.clip_id, rows[c.clip_id].crc32) for c in self.in_games(games) if c.clip_id in rows]
+            [
+                (clip.clip_id, row.crc32)
+                for clip in self.in_games(games)
+                if (row := rows.get(clip.clip_id))
+                and (row.status, row.origin) == (DONE, self.sets.origin(feature_set, clip))
+            ]
         )
 
 
@@ -106,7 +156,7 @@ def staleness(sets: FeatureSets) -> Callable[[RunSettings], bool]:
         try:
             return (
                 sets.sets.get(run.features.name) != run.features
-                or inputs.annotations_digest != run.annotations
+                or inputs.annotations_digest(run.head) != run.annotations
                 or inputs.features_digest(run.features, run.games) != run.feature_files
             )
         except MlbError:  # The task could not even be trained on today's annotations.

@@ -108,3 +108,13 @@ def test_the_released_split_drops_nothing_and_leaks(released):
     assert len(made.parts) == 5846 + 2983
     assert sum(clip.kind == "segmented" for clip in made.clips(Part.TEST)) == 1181
     assert frames_in_two_parts(made.parts) > 0
+
+
+def test_a_lone_new_video_joins_the_training_part():
+    def clip(video_id, subset):
+        return Clip(
+            clip_id=video_id, kind="segmented", video_id=video_id, start_s=0, end_s=1, subset=subset
+        )
+
+    clips = [clip("a", "training"), clip("b", "testing"), clip("new", None)]
+    assert split_clips(clips, SplitRule.CLEAN).parts[clips[2]] is Part.TRAIN

@@ -1,6 +1,7 @@
 """Running `mlb` on a workspace."""
 
 import csv
+import ctypes
 import io
 import json
 import os
@@ -19,6 +20,7 @@ from mlbcli import Workspace
 from mlbcli.cli.app import main
 
 INSTALLED = str(Path(sys.executable).with_name("mlb"))
+_DROP_CAPABILITY, _OVERRIDE_PERMISSIONS = 24, 1
 
 
 @dataclass
@@ -54,11 +56,13 @@ class Mlb:
         assert code == status, err.getvalue()
         return Reply(out.getvalue(), err.getvalue())
 
-    def start(self, *arguments, largest_file=None):
+    def start(self, *arguments, largest_file=None, obey_permissions=False):
         """The installed command, in a process group of its own."""
 
         def prepare():
             signal.signal(signal.SIGINT, signal.SIG_DFL)  # A background job inherits it ignored.
+            if obey_permissions and os.geteuid() == 0:
+                assert ctypes.CDLL(None).prctl(_DROP_CAPABILITY, _OVERRIDE_PERMISSIONS) == 0
             if largest_file:
                 resource.setrlimit(resource.RLIMIT_FSIZE, (largest_file, largest_file))
 

@@ -9,7 +9,6 @@ from mlbcli.flow.parameters import FLOW_VERSION
 from mlbcli.media.chunks import CODEC_VERSION
 from mlbcli.records import DONE, FAILED, Chunk, Clip, Frames, Video
 from mlbcli.reporting import Outcome
-from mlbcli.running.selection import Source
 from mlbcli.settings import Extraction, Kind, Stream, fingerprint
 from mlbcli.stages.extract.plan import covering, plan_chunks
 from mlbcli.stages.extract.unit import Piece
@@ -17,6 +16,7 @@ from mlbcli.store.files import file_name, is_intact
 from mlbcli.store.layout import Store
 from mlbcli.timeline import Sampling
 from mlbcli.views.origin import origin
+from mlbcli.views.source import Source
 
 
 class Ledger:

@@ -9,7 +9,7 @@ from mlbcli.flow.service import flow_service
 from mlbcli.reporting import Outcome, Reporter, byte_size
 from mlbcli.running import workers
 from mlbcli.running.runner import run_units
-from mlbcli.running.selection import Source, clips_with_videos
+from mlbcli.running.selection import clips_with_videos
 from mlbcli.settings import DEFAULT_SIZE, Extraction, Job, usable_cores
 from mlbcli.stages.extract.ledger import Ledger
 from mlbcli.stages.extract.plan import batches
@@ -17,6 +17,7 @@ from mlbcli.stages.extract.unit import ExtractUnit, FlowSolver, OwnFlow, Piece
 from mlbcli.store.files import Writer
 from mlbcli.store.layout import Store
 from mlbcli.views.origin import current_videos
+from mlbcli.views.source import Source
 
 # At 256p. A unit bounds a worker's memory and the work that a kill loses; a GPU wants it large.
 CPU_UNIT_SAMPLES, GPU_UNIT_SAMPLES = 500, 1000

@@ -13,9 +13,9 @@ from mlbcli.media.decode import VideoReader, read_video
 from mlbcli.media.pictures import Pixels, Scaler, gray
 from mlbcli.records import FAILED, Chunk
 from mlbcli.running import workers
-from mlbcli.running.selection import Source
 from mlbcli.store.files import Writer
 from mlbcli.timeline import Sampling
+from mlbcli.views.source import Source, sampled
 
 FlowSolver = Callable[[Pixels], Pixels]
 
@@ -81,9 +81,9 @@ class ExtractUnit:
         return [row for piece in self.pieces for row in replace(self, pieces=[piece]).run()]
 
     def _extract(self, pieces: list[Piece]) -> list[Chunk]:
-        index = self.source.index()
+        index, sampling = sampled(self.source, self.fps)
         with read_video(self.source.path, index) as video:
-            rows, grays = self._decode(video, index.timeline.sampling(self.fps), pieces)
+            rows, grays = self._decode(video, sampling, pieces)
         # One call for all pieces, as a GPU needs large batches. Pairs that span a gap are unused.
         place = {sample: position for position, sample in enumerate(grays)}
         if len(grays) > 1:

@@ -1,19 +1,16 @@
 """Bringing one feature set up to date."""
 
-from contextlib import AbstractContextManager
 from dataclasses import replace
 from functools import cache
-from itertools import cycle
 
 from mlbcli.backbones import catalogue
-from mlbcli.devices import gpu_memory
 from mlbcli.errors import MlbError
 from mlbcli.media.frame_index import FrameIndex
 from mlbcli.records import DONE, FAILED, Clip, Features, FeatureSet, Frames
 from mlbcli.reporting import Outcome, Reporter, counted
 from mlbcli.running import workers
-from mlbcli.running.runner import run_units
-from mlbcli.settings import Featuring, Job, Kind, Stream, fingerprint, usable_cores
+from mlbcli.running.runner import recorder, run_units
+from mlbcli.settings import Featuring, Job, Kind, Stream, fingerprint
 from mlbcli.stages.features.unit import FeatureUnit, Member
 from mlbcli.store.feature_files import feature_path
 from mlbcli.store.files import Writer, is_intact
@@ -21,16 +18,6 @@ from mlbcli.tasks import TAIL_S
 from mlbcli.timeline import Times
 from mlbcli.views.features import FeatureSets, set_name
 from mlbcli.views.frames import clip_chunks, sample_range
-
-# Each thread holds a batch's activations on the GPU.
-GPU_BYTES_PER_THREAD = 6_000_000_000
-
-
-def _local_pool(job: Job, devices: list[str], units: int) -> AbstractContextManager[workers.Pool]:
-    cores = job.workers or usable_cores()
-    room = sum(cores if d == "cpu" else gpu_memory(d) // GPU_BYTES_PER_THREAD for d in devices)
-    count = max(1, min(cores, units, room))
-    return workers.torch_threads(count, cores // count)
 
 
 class SetMaker:
@@ -66,6 +53,7 @@ class SetMaker:
             if row.has_tail >= self._needs_tail(sets.clips[clip_id])
             and is_intact(self.store.root, row)
         }
+        self._record = recorder(self.store.features, self.outcome, self.finished)
 
     def run(self, job: Job, devices: list[str], reporter: Reporter) -> Outcome:
         todo = [clip for clip in self.extracted if job.force or clip.clip_id not in self.finished]
@@ -76,17 +64,14 @@ class SetMaker:
         if not todo and known and known.fingerprint == self.feature_set.fingerprint:
             return self.outcome
 
-        networks = [catalogue.Network(self.weights, self.request.crop, d) for d in devices]
-        # The machine that starts a cluster's work may have no GPU.
-        backbone = (replace(networks[0], device="cpu") if job.cluster else networks[0]).get()
+        network = catalogue.Network(self.weights, self.request.crop, workers.worker_device(devices))
+        backbone = replace(network, device=workers.own_device(job, devices)).get()
         if note := self.sets.activate(replace(self.feature_set, width=backbone.width)):
             reporter.note(note)
-        units = self._units(todo, networks, backbone.min_samples)
+        units = self._units(todo, network, backbone.min_samples)
         reporter.note(f"Computing {self.feature_set.name} on {job.cluster or ', '.join(devices)}.")
         with (
-            workers.pool_for(
-                job, self.writer.scratch, lambda: _local_pool(job, devices, len(units))
-            ) as pool,
+            workers.network_pool(job, devices, len(units), self.writer.scratch) as pool,
             reporter.progress(
                 self.feature_set.name, sum(u.weight for u in units), "clips"
             ) as advance,
@@ -95,9 +80,9 @@ class SetMaker:
         return self.outcome
 
     def _units(
-        self, clips: list[Clip], networks: list[catalogue.Network], fewest: int
+        self, clips: list[Clip], network: catalogue.Network, fewest: int
     ) -> list[FeatureUnit]:
-        chunks, turns = self.store.chunks.read(), cycle(networks)
+        chunks = self.store.chunks.read()
         tail_samples = max(round(TAIL_S * self.request.fps), fewest)
 
         @cache
@@ -122,7 +107,7 @@ class SetMaker:
             if self.feature_set.sees_context or not (
                 units and units[-1].can_share(frames, own_chunks)
             ):
-                units.append(FeatureUnit(self.writer, next(turns), tail_samples, [], {}))
+                units.append(FeatureUnit(self.writer, network, tail_samples, [], {}))
             samples = sample_range(frames, Stream.RGB)
             units[-1].clips.append(
                 Member(self._failed(clip, ""), samples, times[samples.start : samples.stop])
@@ -144,11 +129,4 @@ class SetMaker:
             error=error,
             has_tail=self._needs_tail(clip),
             path=feature_path(self.feature_set, clip.clip_id, clip_origin),
-        )
-
-    def _record(self, rows: list[Features]) -> None:
-        for row in rows:
-            self.outcome.count(row.clip_id, row.error)
-        self.store.features.record(
-            r for r in rows if r.status == DONE or r.clip_id not in self.finished
         )

@@ -32,6 +32,8 @@ def features(store: Store, job: Job, reporter: Reporter, request: Featuring) -> 
         for stream in streams:
             downloads = store.root / "data" / "weights"
             weights = catalogue.find_weights(request.backbone, stream, request.weights, downloads)
+            if request.weights:
+                catalogue.remember(weights, downloads)
             maker = SetMaker(FeatureSets(store, clips), writer, weights, request, extracted)
             outcomes.append(maker.run(job, devices, reporter))
             if outcomes[-1].stopped:

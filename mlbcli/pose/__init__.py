@@ -1,0 +1,4 @@
+"""People's skeletons: finding them, tracking them, and picking out the pitcher."""
+
+# Part of the feature set's fingerprint: raise it when the same input would give other skeletons.
+POSE_VERSION = 1

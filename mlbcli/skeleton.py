@@ -1,0 +1,67 @@
+"""OpenPose's 18 joints, which every other layout is converted to.
+
+A skeleton is 18 x (x, y, confidence), and a missed joint is all zeros. Positions are measured from
+the frame's centre in units of its longer side, so they lie within ±0.5 at any resolution.
+"""
+
+import numpy as np
+from numpy.typing import NDArray
+
+Skeletons = NDArray[np.float32]
+# Width and height in pixels.
+FrameSize = tuple[float, float]
+
+JOINTS = 18
+WIDTH = 3 * JOINTS
+NECK, SHOULDERS, HIPS, KNEES, ANKLES = 1, [2, 5], [8, 11], [9, 12], [10, 13]
+# Each joint's neighbour on the way to the neck.
+PARENTS = [1, 1, 1, 2, 3, 1, 5, 6, 2, 8, 9, 5, 11, 12, 0, 0, 14, 15]
+BONES = [(joint, parent) for joint, parent in enumerate(PARENTS) if joint != NECK]
+
+_NO_NECK = -1
+# By joint count: COCO, OpenPose, BODY_25 and BlazePose.
+LAYOUTS = {
+    17: [0, _NO_NECK, 6, 8, 10, 5, 7, 9, 12, 14, 16, 11, 13, 15, 2, 1, 4, 3],
+    18: list(range(18)),
+    25: [*range(8), *range(9, 19)],
+    33: [0, _NO_NECK, 12, 14, 16, 11, 13, 15, 24, 26, 28, 23, 25, 27, 5, 2, 8, 7],
+}
+
+
+def is_seen(skeletons: Skeletons) -> NDArray[np.bool_]:
+    return skeletons[..., 2] > 0
+
+
+def from_pixels(keypoints: NDArray[np.floating], frame: FrameSize) -> Skeletons:
+    """Keypoints of any known layout, as ... x joints x (x, y, confidence)."""
+    layout = LAYOUTS[keypoints.shape[-2]]
+    skeletons = keypoints[..., layout, :].astype(np.float32)
+    if layout[NECK] == _NO_NECK:
+        shoulders = skeletons[..., SHOULDERS, :]
+        skeletons[..., NECK, :2] = shoulders[..., :2].mean(axis=-2)
+        skeletons[..., NECK, 2] = shoulders[..., 2].min(axis=-1)
+    skeletons[..., :2] = (skeletons[..., :2] - np.divide(frame, 2)) / max(frame)
+    skeletons[~is_seen(skeletons)] = 0
+    return skeletons
+
+
+def to_pixels(skeletons: Skeletons, frame: FrameSize) -> NDArray[np.float64]:
+    """The positions alone; those of missed joints mean nothing."""
+    pixels: NDArray[np.float64] = skeletons[..., :2] * max(frame) + np.divide(frame, 2)
+    return pixels
+
+
+def mass_centres(skeletons: Skeletons) -> Skeletons:
+    """The mean position of each skeleton's seen joints."""
+    seen = is_seen(skeletons).sum(axis=-1, keepdims=True, dtype=np.float32)
+    centres: Skeletons = skeletons[..., :2].sum(axis=-2) / np.maximum(seen, 1)
+    return centres
+
+
+def corners(skeletons: Skeletons) -> tuple[Skeletons, Skeletons]:
+    """The top left and bottom right of each skeleton's seen joints. It must have one."""
+    seen, positions = is_seen(skeletons)[..., None], skeletons[..., :2]
+    return (
+        positions.min(axis=-2, where=seen, initial=np.inf),
+        positions.max(axis=-2, where=seen, initial=-np.inf),
+    )

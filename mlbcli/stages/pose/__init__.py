@@ -1,0 +1,1 @@
+"""`mlb pose`: the pitcher's skeleton in each clip, as the feature set `pose`."""

@@ -1,0 +1,108 @@
+"""Units of work: one clip's people, found in its video or read from a user's files."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+from numpy.typing import NDArray
+
+from mlbcli.devices import explaining_gpu_memory
+from mlbcli.errors import MlbError
+from mlbcli.media.decode import read_video
+from mlbcli.media.pictures import Pixels, rgb_pictures
+from mlbcli.pose.following import follow
+from mlbcli.pose.imported import Offer
+from mlbcli.pose.models import Finder
+from mlbcli.pose.pitcher import find_pitcher
+from mlbcli.pose.tracking import Sighting, track
+from mlbcli.records import DONE, FAILED, Clip, Pose
+from mlbcli.running import workers
+from mlbcli.skeleton import FrameSize
+from mlbcli.store.feature_files import encode_features
+from mlbcli.store.files import Writer
+from mlbcli.timeline import SECOND, spread_steps
+from mlbcli.views.source import Source, sampled
+
+# A pitcher is then taller than the pose model's crop, so more pixels would tell it nothing.
+LARGEST_SHORT_SIDE = 720
+
+
+def _store(
+    writer: Writer,
+    row: Pose,
+    sightings: Sequence[Sighting],
+    times_s: NDArray[np.float64],
+    frame: FrameSize,
+) -> Pose:
+    """A clip with no pitcher keeps its tracks, so that a preview can show why."""
+    tracks = track(sightings)
+    try:
+        pitcher, error = find_pitcher(tracks, sightings, frame), None
+    except MlbError as reason:
+        pitcher, error = None, str(reason)
+    features = tracks.through_time(pitcher, len(times_s)).reshape(len(times_s), -1)
+    written = writer.write(row.path, encode_features((features, times_s), tracks=vars(tracks)))
+    return replace(
+        replace(row, **written),
+        status=FAILED if error else DONE,
+        error=error,
+        steps=len(times_s),
+        tracks=len(np.unique(tracks.ids)),
+        pitcher_track=pitcher,
+        steps_seen=int((tracks.ids == pitcher).sum()),
+        frame_width=frame[0],
+        frame_height=frame[1],
+    )
+
+
+@dataclass(frozen=True)
+class VideoUnit:
+    writer: Writer
+    row: Pose
+    clip: Clip
+    source: Source
+    fps: float
+    finder: Finder
+
+    weight = 1
+
+    def failed(self, error: str) -> list[Pose]:
+        return [replace(self.row, error=error)]
+
+    @explaining_gpu_memory()
+    def run(self) -> list[Pose]:
+        index, sampling = sampled(self.source, self.fps)
+        samples = sampling.between(self.clip.start_s, self.clip.end_s)
+        times_s, shapes = sampling.times[samples] / SECOND, []
+
+        def pictures() -> Iterator[Pixels]:
+            with read_video(self.source.path, index) as video:
+                for picture in rgb_pictures(video, sampling.frames[samples], LARGEST_SHORT_SIDE):
+                    workers.checkpoint()
+                    shapes.append(picture.shape)
+                    yield picture
+
+        timed = zip(times_s.tolist(), pictures(), strict=True)
+        sightings = list(follow(timed, *self.finder.get()))
+        height, width, _ = shapes[0]
+        return [_store(self.writer, self.row, sightings, times_s, (width, height))]
+
+
+@dataclass(frozen=True)
+class ImportUnit:
+    writer: Writer
+    row: Pose
+    clip: Clip
+    offer: Offer
+    frame: FrameSize
+    as_shares: bool
+
+    weight = 1
+
+    def failed(self, error: str) -> list[Pose]:
+        return [replace(self.row, error=error)]
+
+    def run(self) -> list[Pose]:
+        sightings = list(map(Sighting, self.offer.read(self.frame, self.as_shares)))
+        times_s = spread_steps(self.clip.start_s, self.clip.end_s, len(sightings))
+        return [_store(self.writer, self.row, sightings, times_s, self.frame)]

@@ -1,0 +1,119 @@
+import json
+
+import numpy as np
+import pytest
+
+from tests.support.people import BATTER, import_poses, pitcher, scene, stored_pixels
+from tests.support.videos import decode
+
+ALONE, WITH_BATTER = scene(12, pitcher())[:, 0], scene(12, pitcher(), BATTER)
+# Each layout's joints by name, as their own documentation lists them.
+OPENPOSE = (
+    "nose neck Rsho Relb Rwri Lsho Lelb Lwri Rhip Rkne Rank Lhip Lkne Lank Reye Leye Rear Lear"
+)
+LAYOUTS = {
+    17: "nose Leye Reye Lear Rear Lsho Rsho Lelb Relb Lwri Rwri Lhip Rhip Lkne Rkne Lank Rank",
+    18: OPENPOSE,
+    25: OPENPOSE.replace("Rhip", "midhip Rhip") + " toe" * 6,
+}
+
+
+@pytest.fixture
+def indexed(mlb):
+    mlb.index_rows([{"clip_id": c, "video": "game", "start": 10, "end": 11} for c in ("a", "b/c")])
+    return mlb
+
+
+def write_openpose(folder, keypoints, key="pose_keypoints_2d", encoding="utf-8"):
+    folder.mkdir(parents=True)
+    for number, frame in enumerate(keypoints):
+        people = [{key: person.ravel().tolist()} for person in frame if person.any()]
+        # Numbers without leading zeros would sort wrongly as text.
+        (folder / f"v_1_{number}_keypoints.json").write_text(
+            json.dumps({"people": people}), encoding
+        )
+
+
+@pytest.mark.parametrize("joints", LAYOUTS)
+def test_each_layout_gives_the_same_skeleton(indexed, joints):
+    names = OPENPOSE.split()
+    order = [names.index(name) if name in names else 0 for name in LAYOUTS[joints].split()]
+    import_poses(indexed, {"a": ALONE[:, None, order]})
+    wanted = ALONE.copy()
+    if joints == 17:
+        wanted[:, 1] = ALONE[:, [2, 5]].mean(axis=1)
+    assert stored_pixels(indexed, "a") == pytest.approx(wanted, abs=1e-3)
+    assert indexed.workspace.feature_times("a", "pose")[0] == pytest.approx(10 + 1 / 24)
+
+
+def test_folders_files_and_archives_agree_and_are_done_once(indexed, tmp_path):
+    import_poses(indexed, {"a": WITH_BATTER, "b/c": WITH_BATTER})
+    wanted = stored_pixels(indexed, "a")
+    assert "2 already done" in import_poses(indexed, {"a": WITH_BATTER, "b/c": WITH_BATTER}).err
+    write_openpose(tmp_path / "in" / "a", WITH_BATTER, "pose_keypoints", "utf-8-sig")
+    np.save(tmp_path / "in" / "b%2Fc.npy", WITH_BATTER.astype(float))
+    assert "2 clips done" in indexed("pose", "--import", tmp_path / "in").err
+    assert (stored_pixels(indexed, "a") == wanted).all()
+    assert (stored_pixels(indexed, "b/c") == wanted).all()
+
+    (tmp_path / "in" / "a" / "v_1_4_keypoints.json").unlink()
+    assert "1 clip done" in indexed("pose", "--import", tmp_path / "in" / "a").err
+    wanted[4] = 0
+    assert (stored_pixels(indexed, "a") == wanted).all()
+    indexed("clean", "pose")
+    indexed("clean", "features")
+    assert indexed.stage("pose") == (2, 0, 0, 0)
+
+
+def test_nan_is_a_missed_joint_and_other_frames_need_their_size(indexed):
+    missed = ALONE.copy()
+    missed[3, 4] = np.nan
+    larger = {"a": missed * (1.5, 1.5, 1)}
+    assert "--frame-size" in import_poses(indexed, larger, status=1).err
+    import_poses(indexed, larger, "--frame-size", "1920x1080")
+    assert stored_pixels(indexed, "a") == pytest.approx(np.nan_to_num(missed), abs=1e-3)
+    import_poses(indexed, {"a": ALONE / (1280, 720, 1)}, "--frame-size", "1x1")
+    assert stored_pixels(indexed, "a") == pytest.approx(ALONE, abs=1e-3)
+
+
+@pytest.mark.parametrize(
+    ("array", "message"),
+    [
+        (np.zeros((5, 1, 18, 3)), "No pitcher"),
+        (np.zeros((5, 1, 19, 3)), "17, 18 or 25"),
+        (np.zeros((0, 1, 18, 3)), "expected frames"),
+        (ALONE[..., :2], "expected frames"),
+        (ALONE * (1, 1, 100), "confidence of 80"),
+        (np.array([{"code": 1}]), "not a whole NumPy file"),
+        (np.zeros((1, 300, 18, 3)), "the limits"),
+    ],
+)
+def test_a_bad_clip_fails_alone_with_its_cause(indexed, array, message):
+    assert message in import_poses(indexed, {"a": ALONE, "b/c": array}, status=1).err
+    rows = indexed.manifest("poses", "clip_id")
+    assert rows.status.to_dict() == {"a": "done", "b/c": "failed"}
+    assert message in rows.error["b/c"]
+
+
+def test_bad_files_are_named_and_displace_nothing(indexed, tmp_path):
+    import_poses(indexed, {"a": ALONE})
+    (text := tmp_path / "text.npz").write_text("no")
+    assert "text.npz is not" in indexed("pose", "--import", text, status=2).err
+    assert "is named for a clip" in import_poses(indexed, {"z": ALONE}, status=2).err
+    write_openpose(tmp_path / "in" / "a", WITH_BATTER)
+    (tmp_path / "in" / "a" / "v_1_2_keypoints.json").write_text('{"people": [{"pose')
+    assert "v_1_2_keypoints.json" in indexed("pose", "--import", tmp_path / "in", status=1).err
+    assert stored_pixels(indexed, "a") == pytest.approx(ALONE, abs=1e-3)
+
+
+def test_a_preview_marks_the_pitcher_and_replaces_no_other_video(indexed, tmp_path, numbered):
+    import_poses(indexed, {"a": WITH_BATTER})
+    for _ in range(2):
+        indexed("pose", "--preview", "a")
+    frames = decode(indexed.root / "previews" / "a.pose.mp4", 1280, 720).astype(int)
+    assert len(frames) == 12
+    is_yellow = (frames[0, ..., :2].min(axis=2) > 180) & (frames[0, ..., 2] < 90)
+    assert np.nonzero(is_yellow)[1].mean() == pytest.approx(520, abs=15)
+    assert frames[0, 200:400, 680:760].max() > 150
+    (mine := tmp_path / "mine.mp4").write_bytes(numbered().read_bytes())
+    assert "did not draw" in indexed("pose", "--preview", "a", "--output", mine, status=2).err

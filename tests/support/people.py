@@ -1,0 +1,58 @@
+"""Made-up people in a 1280x720 frame, as OpenPose's 18 joints."""
+
+import numpy as np
+
+# Across and down from the hips, in body heights.
+_STANDING = np.array(
+    [
+        *[(0, -0.46), (0, -0.36), (0.11, -0.35), (0.14, -0.2), (0.15, -0.05)],
+        *[(-0.11, -0.35), (-0.14, -0.2), (-0.15, -0.05), (0.07, 0), (0.08, 0.26), (0.08, 0.52)],
+        *[(-0.07, 0), (-0.08, 0.26), (-0.08, 0.52)],
+        *[(0.02, -0.48), (-0.02, -0.48), (0.04, -0.47), (-0.04, -0.47)],
+    ]
+)
+
+
+def standing(x, y, height, confidence=0.8):
+    return np.column_stack([_STANDING * height + (x, y), np.full(18, confidence)])
+
+
+def pitcher(lift=1.0, confidence=0.8):
+    """Each person is a function of the share of the clip that has passed."""
+
+    def at(share):
+        joints = standing(520 + 30 * share, 460, 280, confidence)
+        joints[[12, 13], 1] -= lift * 130 * np.sin(np.pi * share)
+        return joints
+
+    return at
+
+
+def still(*place):
+    return lambda share: standing(*place)
+
+
+BATTER, UMPIRE = still(720, 290, 240, 0.95), still(660, 270, 230, 0.9)
+
+
+def scene(frames, *people, seed=0):
+    """Frames x people x 18 x 3, in a new order in each frame. A person may give None."""
+    generator, array = np.random.default_rng(seed), np.zeros((frames, len(people), 18, 3))
+    for number, frame in enumerate(array):
+        for place, person in zip(generator.permutation(len(people)), people, strict=True):
+            if (joints := person(number / max(frames - 1, 1))) is not None:
+                frame[place] = joints
+                frame[place, :, :2] += generator.normal(0, 1, (18, 2))
+    return array.astype(np.float32)
+
+
+def import_poses(mlb, arrays, *options, status=0):
+    np.savez(path := mlb.root.parent / "poses.npz", **arrays)
+    return mlb("pose", "--import", path, *options, status=status)
+
+
+def stored_pixels(mlb, clip_id):
+    """The stored pitcher, back in the frame's pixels."""
+    joints = mlb.workspace.features(clip_id, "pose").reshape(-1, 18, 3)
+    joints[..., :2] = (joints[..., :2] * 1280 + (640, 360)) * (joints[..., 2:] > 0)
+    return joints
