@@ -7,13 +7,14 @@ from typer import Argument, Context, Exit, Option
 
 from mlbcli import settings
 from mlbcli.cli import options as o
+from mlbcli.cli.looking import write_report
 from mlbcli.cli.options import Format
 from mlbcli.settings import RecipeName, SplitRule
 
 if TYPE_CHECKING:
     from mlbcli.store.layout import Store
 
-PAPER_TABLES = 8
+PAPER_TABLES = 9
 DEMO_FOLDER = "mlb-demo"
 
 
@@ -27,9 +28,9 @@ def train(
         str | None,
         Option(
             metavar="NAME",
-            help="mean, max, pyramid, lstm, conv or sub-events (the default). For detect "
-            "also frame, "
-            "super-events, sub-super (its default), tgm and tgm-super.",
+            help="mean, max, pyramid, lstm, conv, sub-events (the default) or dilated (the default "
+            "for pose). For detect also frame, super-events, sub-super (its default), tgm and "
+            f"tgm-super. For pose also {', '.join(settings.SKELETON_HEAD_NAMES)}.",
         ),
     ] = None,
     features: Annotated[
@@ -39,7 +40,7 @@ def train(
         ),
     ] = None,
     split: o.Split = SplitRule.CLEAN,
-    epochs: o.Epochs = settings.DEFAULT_EPOCHS,
+    epochs: o.Epochs = None,
     recipe: Annotated[
         RecipeName, Option(help="Our learning rates and dropout, or the paper's.")
     ] = RecipeName.DEFAULT,
@@ -115,7 +116,7 @@ def reproduce(
             min=1,
             max=PAPER_TABLES,
             metavar="N",
-            help="Only this table; it may be repeated.",
+            help="Only this table; 9 is the second paper. It may be repeated.",
         ),
     ] = None,
     dry_run: Annotated[
@@ -126,7 +127,7 @@ def reproduce(
     ] = None,
     size: Annotated[int | None, o.SIZE_OPTION] = None,
     split: o.Split = SplitRule.CLEAN,
-    epochs: o.Epochs = settings.DEFAULT_EPOCHS,
+    epochs: o.Epochs = None,
     form: o.OutputFormat = Format.TABLE,
     as_json: o.Json = False,
     cookies: o.Cookies = None,
@@ -136,7 +137,7 @@ def reproduce(
     device: o.Device = "auto",
     cluster: o.Cluster = None,
 ) -> None:
-    """Run whatever the first paper's tables still need, and print them.
+    """Run whatever the two papers' tables still need, and print them.
 
     It goes on past failed clips; every table says how many it left out.
 
@@ -206,3 +207,4 @@ def demo(context: Context, workers: o.Workers = None, device: o.Device = "auto")
     _print_results(store, runs, Format.TABLE)
     say("These scores are on drawings, and say nothing about real broadcasts.")
     say(f"Look around: mlb --root {shlex.quote(str(store.root))} status")
+    write_report(store, [], None)

@@ -9,7 +9,8 @@ from functools import partial
 
 from torch import nn
 
-from mlbcli.heads import clip, step, tgm
+from mlbcli.heads import clip, dilated, heatmaps, step, stgcn, tgm
+from mlbcli.settings import DILATED
 
 # Called with the feature width and the number of classes, then any options of its own.
 MakeHead = Callable[..., nn.Module]
@@ -21,6 +22,16 @@ CLIP_HEADS: dict[str, MakeHead] = {
     "lstm": clip.FinalStates,
     "conv": clip.ConvolutionPool,
     "sub-events": clip.SubEvents,
+    DILATED: dilated.DilatedPool,
+}
+
+# Clip heads that take skeletons as they are stored, and no other features.
+SKELETON_HEADS: dict[str, MakeHead] = {
+    "stgcn": stgcn.STGCN,
+    **{
+        f"heatmap-{name}": partial(heatmaps.OnHeatmaps, pool=CLIP_HEADS[name])
+        for name in ("max", "lstm", "sub-events")
+    },
 }
 
 STEP_HEADS: dict[str, MakeHead] = {
@@ -35,4 +46,5 @@ STEP_HEADS: dict[str, MakeHead] = {
     "sub-super": partial(step.WithSuperEvents, local=step.SlidingSubEvents),
     "tgm": tgm.GaussianMixtures,
     "tgm-super": partial(tgm.GaussianMixtures, super_events=True),
+    DILATED: dilated.DilatedSteps,
 }

@@ -1,1 +1,1 @@
-"""`mlb reproduce`: the tables of Piergiovanni and Ryoo's paper, from our own runs."""
+"""`mlb reproduce`: both papers' results, from our own runs."""

@@ -5,12 +5,12 @@ from dataclasses import dataclass, field
 
 from mlbcli.dataset.overlap import Coverage, by_video
 from mlbcli.errors import MlbError
-from mlbcli.paper.published import EXPERIMENTS, I3D, Experiment
+from mlbcli.paper.published import EXPERIMENTS, I3D, POSE_ROWS, Experiment, PoseRow
 from mlbcli.records import DONE, Clip
 from mlbcli.report.table import Table
 from mlbcli.reporting import byte_size, counted
 from mlbcli.running.selection import select_clips
-from mlbcli.settings import DEFAULT_EPOCHS, DEFAULT_SIZE, Job, Kind, RecipeName, SplitRule, Stream
+from mlbcli.settings import DEFAULT_SIZE, POSE, Job, Kind, RecipeName, SplitRule, Stream
 from mlbcli.stages.download import ASSUMED_BYTES_PER_S
 from mlbcli.stages.extract.stage import BYTES_PER_SAMPLE
 from mlbcli.stages.train.stage import Request as TrainRequest
@@ -24,6 +24,8 @@ from mlbcli.views.task_inputs import TaskInputs
 
 # Half-precision bytes for each frame: 1024 values every 8 frames, or up to 2048 every 3.
 _I3D_BYTES, _OTHER_BYTES = 2 * 1024 / 8, 2 * 2048 / 3
+# Five people and the pitcher again, at 25 fps.
+_POSE_BYTES_PER_S = 6 * 25 * 216
 # A rough mean over the heads.
 _RUN_BYTES = 20_000_000
 
@@ -37,7 +39,7 @@ class Request:
     # None keeps the size of frames that are already extracted.
     size: int | None = None
     split: SplitRule = SplitRule.CLEAN
-    epochs: int = DEFAULT_EPOCHS
+    epochs: int | None = None
 
     @property
     def experiments(self) -> dict[int, Experiment]:
@@ -53,18 +55,26 @@ class Request:
 
     def runs(self, experiment: Experiment, backbone: str, head: str) -> list[TrainRequest]:
         return [
-            TrainRequest(
-                task=experiment.task,
-                head=head,
-                features=set_name(backbone, stream, experiment.fps),
-                split=self.split,
-                recipe=RecipeName.PAPER,
-                epochs=self.epochs,
-                games=self.job.selection.games,
-                device=self.job.device,
+            self._run(
+                experiment.task, head, set_name(backbone, stream, experiment.fps), RecipeName.PAPER
             )
             for stream in Stream
         ]
+
+    def pose_run(self, row: PoseRow) -> TrainRequest:
+        return self._run(row.task, row.head, POSE, row.recipe)
+
+    def _run(self, task: str, head: str, features: str, recipe: RecipeName) -> TrainRequest:
+        return TrainRequest(
+            task=task,
+            head=head,
+            features=features,
+            split=self.split,
+            recipe=recipe,
+            epochs=self.epochs,
+            games=self.job.selection.games,
+            device=self.job.device,
+        )
 
 
 @dataclass(frozen=True)
@@ -91,16 +101,36 @@ class Plan:
         # Why the annotations or the split cannot give a table.
         self.impossible: dict[int, str] = {}
         for number, experiment in request.experiments.items():
-            try:
-                TaskInputs(self.sets, task_named(experiment.task)).split(
-                    request.split, request.job.selection.games
-                )
-            except MlbError as error:
-                self.impossible[number] = str(error)
-                continue
-            for backbone, head in request.rows(experiment):
-                self.kinds[backbone, experiment.fps].update(task_named(experiment.task).kinds)
-                self.runs |= dict.fromkeys(request.runs(experiment, backbone, head))
+            if self._is_possible(number, experiment.task):
+                for backbone, head in request.rows(experiment):
+                    self.kinds[backbone, experiment.fps].update(task_named(experiment.task).kinds)
+                    self.runs |= dict.fromkeys(request.runs(experiment, backbone, head))
+        for number in request.tables:
+            for row in POSE_ROWS.get(number, ()):
+                if self._is_possible(number, row.task):
+                    self.runs[request.pose_run(row)] = None
+
+    def _is_possible(self, table: int, task: str) -> bool:
+        try:
+            TaskInputs(self.sets, task_named(task)).split(
+                self.request.split, self.request.job.selection.games
+            )
+        except MlbError as error:
+            self.impossible[table] = str(error)
+            return False
+        return True
+
+    @property
+    def needs_poses(self) -> bool:
+        return any(run.features == POSE for run in self.runs)
+
+    def clips_without_poses(self) -> list[Clip]:
+        """Imported poses are used as they are, and a clip with no pitcher is not tried again."""
+        known = self.sets.sets.get(POSE)
+        if not self.needs_poses or (known and not known.backbone):
+            return []
+        tried = {k for k, row in self.sets.tried(known).items() if row.size_bytes} if known else ()
+        return [c for c in self.clips if c.kind == Kind.SEGMENTED and c.clip_id not in tried]
 
     def clips_without_features(self, backbone: str, fps: float) -> list[Clip]:
         current = [
@@ -140,7 +170,11 @@ class Plan:
         return sorted({fps for _, fps in self.kinds})
 
     def videos_to_fetch(self) -> dict[str, list[Clip]]:
-        needed = by_video({clip for fps in self.rates for clip in self.clips_without_frames(fps)})
+        needed = by_video(
+            {clip for fps in self.rates for clip in self.clips_without_frames(fps)}.union(
+                self.clips_without_poses()
+            )
+        )
         return {
             key: clips
             for key, clips in needed.items()
@@ -182,6 +216,10 @@ class Plan:
             steps.append(
                 Step(f"features {backbone} at {fps:g} fps", len(clips), "clip", round(size))
             )
+        if self.needs_poses:
+            clips = self.clips_without_poses()
+            seconds = sum(clip.end_s - clip.start_s for clip in clips)
+            steps.append(Step(POSE, len(clips), "clip", round(seconds * _POSE_BYTES_PER_S)))
         runs = len(self.runs) - len(self.finished_runs())
         return [*steps, Step("train", runs, "run", runs * _RUN_BYTES)]
 

@@ -5,6 +5,8 @@ From AJ Piergiovanni and Michael S. Ryoo, "Fine-grained Activity Recognition in 
 
 from dataclasses import dataclass
 
+from mlbcli.settings import RecipeName
+
 INCEPTION, I3D = "inception-v3", "i3d"
 WHY_DIFFERENT = (
     "The Paper figures are published, not ours. The released files hold 5,846 pitch clips where "
@@ -137,4 +139,29 @@ EXPERIMENTS = {
         },
         chance=(13.4,),
     ),
+}
+
+
+@dataclass(frozen=True)
+class PoseRow:
+    name: str
+    task: str
+    head: str
+    recipe: RecipeName
+    paper: float | None = None
+
+
+# The second paper's results follow the first's eight tables. It gives no recipe, and we hold none
+# of its figures.
+SECOND_PAPER = 9
+SECOND_TITLE = "The second paper, ST-GCN on the pitcher's skeleton"
+POSE_ROWS = {
+    7: [
+        PoseRow(f"heatmaps, {pool}", "type", f"heatmap-{pool}", RecipeName.PAPER, paper)
+        for pool, paper in (("max", 28.4), ("lstm", 27.6), ("sub-events", 36.4))
+    ],
+    SECOND_PAPER: [
+        PoseRow(task, task, "stgcn", RecipeName.DEFAULT)
+        for task in ("type", "fastball", "fast-slow")
+    ],
 }

@@ -10,14 +10,15 @@ from mlbcli.errors import MlbError, StopStage
 from mlbcli.paper.plan import Plan, Request
 from mlbcli.records import Clip
 from mlbcli.reporting import Outcome, Reporter
-from mlbcli.settings import Access, Crop, Extraction, Featuring, Job, Kind, Selection, Stream
+from mlbcli.settings import POSE, Access, Crop, Extraction, Featuring, Job, Kind, Selection, Stream
 from mlbcli.stages.download import download
 from mlbcli.stages.extract import stage as extract
 from mlbcli.stages.features import stage as features
+from mlbcli.stages.pose.stage import find_poses
 from mlbcli.stages.train.stage import Request as TrainRequest
 from mlbcli.stages.train.stage import train
 from mlbcli.store.layout import Store
-from mlbcli.views.features import set_name
+from mlbcli.views.features import posing_of, set_name
 
 
 @dataclass
@@ -38,7 +39,7 @@ def make_plan(store: Store, request: Request, reporter: Reporter) -> Plan:
     if plan.impossible and not plan.runs:
         raise MlbError("\n".join(dict.fromkeys(plan.impossible.values())))
     for number, reason in plan.impossible.items():
-        reporter.note(f"Table {number} cannot be made. {reason}")
+        reporter.note(f"Table {number} cannot be made in full. {reason}")
     return plan
 
 
@@ -88,6 +89,12 @@ def run_plan(plan: Plan, reporter: Reporter, access: Access) -> Progress:
                 backbone, tuple(Stream), fps, Crop((known and known.crop) or Crop.CENTRE)
             )
             attempt(partial(features.features, store, job_for(clips), reporter, wanted))
+    if clips := plan.clips_without_poses():
+        attempt(
+            partial(
+                find_poses, store, job_for(clips), reporter, posing_of(plan.sets.sets.get(POSE))
+            )
+        )
 
     def train_one(run: TrainRequest) -> None:
         (progress.runs[run],) = train(store, run, reporter).names

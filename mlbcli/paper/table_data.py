@@ -4,10 +4,10 @@ from collections.abc import Iterator
 from dataclasses import asdict
 from typing import Any
 
-from mlbcli.paper.published import EXPERIMENTS, Experiment
+from mlbcli.paper.published import EXPERIMENTS, SECOND_PAPER, Experiment
 from mlbcli.paper.tables import PaperTables
 from mlbcli.report.result_data import result_object, tidy_rows
-from mlbcli.settings import ACTIVITIES
+from mlbcli.settings import ACTIVITIES, POSE
 from mlbcli.views.results import Comparison
 
 Record = dict[object, object]
@@ -15,12 +15,20 @@ Record = dict[object, object]
 
 def table_object(paper: PaperTables, number: int) -> dict[str, Any]:
     """The printed tables, and under `results` each row's runs as `mlb eval` gives them."""
-    results = []
+    results: list[dict[str, Any]] = []
     if experiment := EXPERIMENTS.get(number):
         for key, comparison in paper.rows(experiment).items():
             runs = map(result_object, comparison.results if comparison else ())
-            row = {"backbone": key[0], "head": key[1], "paper": experiment.figures.get(key)}
+            row: dict[str, Any] = {
+                "backbone": key[0],
+                "head": key[1],
+                "paper": experiment.figures.get(key),
+            }
             results.append(row | dict(zip(("rgb", "flow", "two_stream"), runs, strict=False)))
+    for pose_row, result in paper.pose_results(number).items():
+        figures = pose_row.paper and (pose_row.paper,)
+        row = {"backbone": POSE, "head": pose_row.head, "paper": figures}
+        results.append(row | ({POSE: result_object(result)} if result else {}))
     return {"table": number, "tables": list(map(asdict, paper.tables(number))), "results": results}
 
 
@@ -29,9 +37,11 @@ def table_rows(paper: PaperTables, numbers: tuple[int, ...]) -> list[list[object
     columns = [*tidy_rows([])[0], "paper"]
     rows: list[list[object]] = [["table", *columns]]
     for number in numbers:
-        records = (
-            _scores(paper, EXPERIMENTS[number]) if number in EXPERIMENTS else _counts(paper, number)
-        )
+        records = list(_pose_scores(paper, number))
+        if number in EXPERIMENTS:
+            records = [*_scores(paper, EXPERIMENTS[number]), *records]
+        elif number != SECOND_PAPER:
+            records = list(_counts(paper, number))
         rows += ([number, *map(record.get, columns)] for record in records)
     return rows
 
@@ -51,6 +61,14 @@ def _scores(paper: PaperTables, experiment: Experiment) -> Iterator[Record]:
             for record in (dict(zip(columns, row, strict=True)) for row in rows):
                 figure = stated.get((record["run"], record["metric"], record["class"]))
                 yield record | {"paper": figure}
+
+
+def _pose_scores(paper: PaperTables, number: int) -> Iterator[Record]:
+    for pose_row, result in paper.pose_results(number).items():
+        columns, *rows = tidy_rows([Comparison([result])] if result else [])
+        for record in (dict(zip(columns, row, strict=True)) for row in rows):
+            is_stated = pose_row.paper and record["metric"] == "accuracy"
+            yield record | {"paper": round((pose_row.paper or 0) / 100, 4) if is_stated else None}
 
 
 def _paper_figures(

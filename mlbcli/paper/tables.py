@@ -7,7 +7,8 @@ from functools import cache
 from mlbcli.dataset.release import PAPER_SUPPORT
 from mlbcli.paper import published
 from mlbcli.paper.plan import Request
-from mlbcli.paper.published import EXPERIMENTS, Experiment
+from mlbcli.paper.pose_rows import NOT_RUN, pose_table
+from mlbcli.paper.published import EXPERIMENTS, POSE_ROWS, Experiment, PoseRow
 from mlbcli.report.result_tables import METRIC_TITLES, STREAM_TITLES, bounds, figure, notes
 from mlbcli.report.table import Table
 from mlbcli.running.selection import select_clips
@@ -18,7 +19,6 @@ from mlbcli.store.runs import RunFolder
 from mlbcli.tasks import Form
 from mlbcli.views.results import Comparison, Result, compare
 
-NOT_RUN = "not run"
 _LETTERS = {"window": "L", "filters": "M", "gaussians": "N"}
 _SECOND_METRICS = {"map": "map_frequent", "accuracy": "balanced_accuracy", "rmse": "mae"}
 
@@ -29,14 +29,14 @@ Rows = dict[tuple[str, str], Comparison | None]
 class PaperTables:
     def __init__(self, store: Store, request: Request, runs: dict[TrainRequest, str]) -> None:
         self.store, self.request, self.runs = store, request, runs
-        self.comparison = cache(self._comparison)
+        self.result, self.comparison = cache(self._result), cache(self._comparison)
+
+    def _result(self, run: TrainRequest) -> Result | None:
+        name = self.runs.get(run)
+        return Result.of(RunFolder(self.store.run_folder(name))) if name else None
 
     def _comparison(self, *runs: TrainRequest) -> Comparison | None:
-        results = [
-            Result.of(RunFolder(self.store.run_folder(self.runs[run])))
-            for run in runs
-            if run in self.runs
-        ]
+        results = list(filter(None, map(self.result, runs)))
         return next((each for each in compare(results) if each.two_stream), None)
 
     def rows(self, experiment: Experiment) -> Rows:
@@ -45,13 +45,20 @@ class PaperTables:
             for row in self.request.rows(experiment)
         }
 
+    def pose_results(self, number: int) -> dict[PoseRow, Result | None]:
+        return {row: self.result(self.request.pose_run(row)) for row in POSE_ROWS.get(number, ())}
+
     def tables(self, number: int) -> list[Table]:
         if number == 1:
             tables = [self._class_counts()]
         elif number == 3:
             tables = [_parameter_counts()]
+        elif number == published.SECOND_PAPER:
+            title = f"{published.SECOND_TITLE}, {self.request.split} split"
+            tables = [pose_table(title, self.pose_results(number))]
         else:
             tables = self._results(EXPERIMENTS[number])
+            tables += [pose_table("", self.pose_results(number))] if number in POSE_ROWS else []
         synthetic = "SYNTHETIC " * (self.store.is_synthetic and number != 3)
         tables[0].title = f"{synthetic}Table {number}: {tables[0].title}"
         return tables

@@ -1,5 +1,6 @@
 """Clips as padded batches, read from disk as they are needed."""
 
+import math
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any
@@ -20,6 +21,8 @@ class Example:
     load: Callable[[], NDArray[Any]]
     # Classes, or steps x classes.
     target: NDArray[np.float32]
+    # The number of the clip's pitch type, and its speed; NaN where they are not known.
+    hints: tuple[float, float] = (math.nan, math.nan)
 
 
 @dataclass(frozen=True)
@@ -27,6 +30,7 @@ class Batch:
     features: Tensor
     mask: Tensor
     targets: Tensor
+    hints: Tensor
     # The places of the valid steps. Indexing by the mask would make the CPU wait for a GPU.
     valid: Tensor
 
@@ -60,11 +64,7 @@ class Loader:
             lengths = torch.tensor([len(clip) for clip in clips])
             mask = torch.arange(int(lengths.max())) < lengths[:, None]
             targets = pad_sequence([torch.from_numpy(e.target) for e in chosen], batch_first=True)
-            small = mask, targets, mask.flatten().nonzero()[:, 0]
+            hints = torch.tensor([example.hints for example in chosen])
+            small = mask, targets, hints, mask.flatten().nonzero()[:, 0]
             uploaded = (tensor.to(self.device, non_blocking=True) for tensor in small)
-            yield Batch(_pad(clips), *uploaded)
-
-
-def _pad(clips: list[Tensor]) -> Tensor:
-    is_even = len({len(clip) for clip in clips}) == 1
-    return torch.stack(clips) if is_even else pad_sequence(clips, batch_first=True)
+            yield Batch(pad_sequence(clips, batch_first=True), *uploaded)

@@ -13,9 +13,9 @@ import torch
 from mlbcli.errors import MlbError
 from mlbcli.metrics.bootstrap import Floats, Games, point
 from mlbcli.metrics.scores import score, to_scores
-from mlbcli.tasks import Form, Task
+from mlbcli.tasks import Form
+from mlbcli.training.blueprint import Blueprint
 from mlbcli.training.examples import Example, Loader
-from mlbcli.training.model import Model
 from mlbcli.training.recipes import Recipe
 from mlbcli.training.state import Progress, dump_state, restore_state
 
@@ -41,18 +41,19 @@ def _repeatable() -> Iterator[None]:
 
 
 class Trainer:
-    def __init__(
-        self, task: Task, head: str, width: int, classes: int, recipe: Recipe, device: str
-    ) -> None:
-        self.task, self.recipe = task, recipe
+    def __init__(self, blueprint: Blueprint, recipe: Recipe, device: str) -> None:
+        self.task, self.recipe = blueprint.task, recipe
         self.loader = Loader(torch.device(device))
         with _repeatable():
             torch.manual_seed(recipe.seed)
-            self.model = Model(task, head, width, classes, recipe.dropout(width)).to(device)
+            dropout = 0 if blueprint.is_pose else recipe.dropout(blueprint.width)
+            self.model = blueprint.build(dropout).to(device)
         by_rate = defaultdict(list)
         for parameter in self.model.parameters():
             by_rate[recipe.learning_rate(parameter, 0)].append(parameter)
-        self.optimiser = torch.optim.Adam([{"params": p} for p in by_rate.values()], fused=True)
+        self.optimiser = torch.optim.AdamW(
+            [{"params": p} for p in by_rate.values()], weight_decay=recipe.weight_decay, fused=True
+        )
         self.progress = Progress()
 
     def resume(self, checkpoint: bytes) -> None:
@@ -65,17 +66,18 @@ class Trainer:
         save_checkpoint: Callable[[bytes], None],
         advance: Callable[[float], None],
     ) -> None:
-        """Leaves the model at its best epoch on `validation`, or at its last if that is empty."""
+        """Leaves the model at its best epoch on `validation`, or at its last."""
         progress, saved_at = self.progress, time.monotonic()
         if not progress.history:
             targets = torch.from_numpy(np.vstack([example.target for example in training]))
             gain = self.recipe.regression_gain(len(self.model.feature_mean))
-            self.model.standardise(map(self.loader.features, training), targets, gain)
+            self.model.start_outputs(targets, torch.tensor([e.hints for e in training]), gain)
+            self.model.standardise(map(self.loader.features, training))
         for epoch in range(len(progress.history), self.recipe.epochs):
             with _repeatable():
                 loss = self._train_epoch(training, epoch, advance)
             progress.history.append({"loss": loss, **self._validate(validation)})
-            if self._merit(progress.history[-1]) >= self._merit(
+            if self.recipe.keeps_last_epoch or self._merit(progress.history[-1]) >= self._merit(
                 progress.history[progress.best_epoch]
             ):
                 progress.best_epoch = epoch
@@ -101,8 +103,7 @@ class Trainer:
         for batch in self.loader.batches(
             shuffled, self.recipe.batch_size(len(examples), self.task.per_step)
         ):
-            outputs = self.model(batch.features, batch.mask)
-            loss = self.model.loss(batch.rows(outputs), batch.rows(batch.targets))
+            loss = self.model.training_loss(batch)
             self.optimiser.zero_grad()
             loss.backward()
             self.optimiser.step()
@@ -124,9 +125,8 @@ class Trainer:
         value = point(
             score(self.task.form, to_scores(self.task.form, outputs), targets, games).overall[name]
         )
-        loss = self.model.loss(
-            *(torch.tensor(a, device=self.loader.device) for a in (outputs, targets))
-        )
+        device = self.loader.device
+        loss = self.model.loss(torch.tensor(outputs).to(device), torch.tensor(targets).to(device))
         return {"validation_loss": float(loss), f"validation_{name}": value}
 
     def _merit(self, entry: dict[str, float | None]) -> tuple[float, float]:

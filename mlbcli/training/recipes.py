@@ -5,11 +5,14 @@ from dataclasses import dataclass
 
 from torch import Tensor
 
-from mlbcli.settings import RecipeName
+from mlbcli.settings import DILATED, RecipeName
 
 LARGEST_RATE = 0.01
 CLIP_BATCH, STEP_BATCH = 32, 8
+# Each clip is some 60 pictures there, all with gradients.
+HEATMAP_BATCH = 4
 FEWEST_BATCHES = 16
+DILATED_RATE = 0.003
 
 
 @dataclass(frozen=True)
@@ -17,6 +20,20 @@ class Recipe:
     name: RecipeName
     epochs: int
     seed: int
+    head: str = ""
+
+    @property
+    def _is_for_dilated(self) -> bool:
+        return self.name is RecipeName.DEFAULT and self.head == DILATED
+
+    @property
+    def weight_decay(self) -> float:
+        return 0.05 if self._is_for_dilated else 0
+
+    @property
+    def keeps_last_epoch(self) -> bool:
+        """The dilated head improves to the end, so a small validation part would pick by luck."""
+        return self._is_for_dilated
 
     def dropout(self, width: int) -> float:
         """Narrow features have no spare copies of what they say, so less of them is dropped."""
@@ -32,7 +49,9 @@ class Recipe:
 
     def batch_size(self, clips: int, per_step: bool) -> int:
         """A small dataset gets small batches, so that an epoch still takes several steps."""
-        return min(STEP_BATCH if per_step else CLIP_BATCH, max(2, clips // FEWEST_BATCHES))
+        most = STEP_BATCH if per_step else CLIP_BATCH
+        most = HEATMAP_BATCH if self.head.startswith("heatmap-") else most
+        return min(most, max(2, clips // FEWEST_BATCHES))
 
     def learning_rate(self, parameter: Tensor, epoch: int) -> float:
         if self.name is RecipeName.PAPER:
@@ -40,4 +59,5 @@ class Recipe:
             return LARGEST_RATE * 0.1 ** (5 * epoch // self.epochs)
         # Adam moves every weight equally far, so a layer with many inputs needs a lower rate.
         rate = min(LARGEST_RATE, 0.05 / math.sqrt(parameter.numel() / len(parameter)))
+        rate = DILATED_RATE if self._is_for_dilated else rate
         return rate * (1 + math.cos(math.pi * epoch / self.epochs)) / 2

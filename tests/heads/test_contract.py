@@ -2,7 +2,7 @@ import pytest
 import torch
 from safetensors.torch import load, save
 
-from mlbcli.heads import CLIP_HEADS, STEP_HEADS
+from mlbcli.heads import CLIP_HEADS, SKELETON_HEADS, STEP_HEADS
 
 WIDTH, CLASSES = 6, 3
 EVERY_HEAD = [
@@ -38,6 +38,7 @@ def test_the_contract(make, per_step):
 @pytest.mark.parametrize(
     ("make", "arguments", "count"),
     [
+        (SKELETON_HEADS["stgcn"], (54, 6), 3_075_882),
         (CLIP_HEADS["mean"], (2048, 8), 16_392),
         (CLIP_HEADS["max"], (2048, 8), 16_392),
         (CLIP_HEADS["pyramid"], (2048, 8), 114_696),

@@ -6,6 +6,7 @@ import pandas as pd
 import pytest
 
 from mlbcli.paper.published import EXPERIMENTS
+from tests.support.people import import_poses, pitcher, scene
 
 TRIAL = ("reproduce", "--backbone", "timm/resnet18.a1_in1k", "--epochs", 1)
 
@@ -13,7 +14,13 @@ TRIAL = ("reproduce", "--backbone", "timm/resnet18.a1_in1k", "--epochs", 1)
 def test_the_plan_for_the_whole_release(mlb, real_data):
     mlb("index", real_data / "annotations")
     plan = {step["step"]: step["missing"] for step in mlb("reproduce", "--dry-run", "--json").json}
-    wanted = {"download": 20, "extract at 25 fps": 10_957, "extract at 60 fps": 5846, "train": 82}
+    wanted = {
+        "download": 20,
+        "extract at 25 fps": 10_957,
+        "extract at 60 fps": 5846,
+        "pose": 5846,
+        "train": 88,
+    }
     assert {step: plan[step] for step in wanted} == wanted
     one_game = ("--games", "RHlEdXq2DuI", "--split", "game")
     assert "Add another video" in mlb("reproduce", "--dry-run", *one_game, status=2).err
@@ -52,17 +59,26 @@ def test_every_table_prints_past_failed_clips_and_nothing_runs_twice(
     mlb("index", tmp_path)
 
     mlb("download")
+    import_poses(
+        mlb, {f"s{n}": scene(6, pitcher(lift=n % 2)) for n in range(6)}, "--frame-size", "1280x720"
+    )
     mlb("extract", "--size", 32, "--kind", "segmented", status=1)
     mlb("features", *TRIAL[1:3], status=1)
     first = mlb(*TRIAL, status=1)
     assert "rgb-25: 12 clips done, 6 already done, 1 failed" in first.err
-    assert all(f"Table {number}: " in first.out for number in range(1, 9))
+    assert all(f"Table {number}: " in first.out for number in range(1, 10))
+    assert re.search(r"heatmaps, sub-events +50.0 .* 2 +1 +36.4", first.out)
+    assert re.search(r"\nfast-slow +50.0 ", first.out)
     assert "not run" not in first.out
     assert "56.2 / 62.5 / 62.6" in first.out
     assert max(map(len, first.out.splitlines())) <= 80
     again = mlb(*TRIAL, "--json", status=1)
     assert not [word for word in ("Extracting", "Computing", "Training") if word in again.err]
     table = again.json[3]
+    on_pose = [(row["pose"]["task"], row["head"]) for row in again.json[8]["results"]]
+    assert on_pose == [("type", "stgcn"), ("fastball", "stgcn"), ("fast-slow", "stgcn")]
+    seventh = pd.read_csv(io.StringIO(mlb(*TRIAL, "--table", 7, "--format", "csv", status=1).out))
+    assert seventh.dropna(subset="paper").paper.tolist() == [0.284, 0.276, 0.364]
     # With this backbone standing in for one of the paper's, its figures must appear as the paper's.
     for number, figures in ((4, (1.5, 2.5, 3.5)), (5, (11.5, 12.5))):
         monkeypatch.setitem(EXPERIMENTS[number].figures, (TRIAL[2], "max"), figures)

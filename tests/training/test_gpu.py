@@ -5,6 +5,7 @@ from mlbcli.devices import gpu_count
 from mlbcli.heads import CLIP_HEADS, STEP_HEADS
 from mlbcli.settings import RecipeName
 from mlbcli.tasks import TASKS
+from mlbcli.training.blueprint import Blueprint
 from mlbcli.training.examples import Example
 from mlbcli.training.loop import Trainer
 from mlbcli.training.recipes import Recipe
@@ -28,7 +29,7 @@ def examples(per_step):
 def test_training_on_a_gpu_learns_repeats_and_agrees_with_the_cpu(task, head):
     data = list(examples(task == "detect"))
     first, second, on_cpu = (
-        Trainer(TASKS[task], head, 16, 2, Recipe(RecipeName.DEFAULT, 3, 0), device)
+        Trainer(Blueprint(TASKS[task], head, 16, 2), Recipe(RecipeName.DEFAULT, 3, 0, head), device)
         for device in ("cuda", "cuda", "cpu")
     )
     for trainer in (first, second):

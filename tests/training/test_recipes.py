@@ -3,6 +3,7 @@ import pytest
 
 from mlbcli.settings import RecipeName
 from mlbcli.tasks import TASKS
+from mlbcli.training.blueprint import Blueprint
 from mlbcli.training.examples import Example
 from mlbcli.training.loop import Trainer
 from mlbcli.training.recipes import Recipe
@@ -25,7 +26,7 @@ def test_speed_converges_on_features_far_wider_than_the_dataset(name):
         Example(lambda clip=clip: clip, speed)
         for clip, speed in zip(np.float32(features), np.float32(speeds), strict=True)
     ]
-    trainer = Trainer(TASKS["speed"], "sub-events", 1024, 1, Recipe(name, 15, 0), "cpu")
+    trainer = Trainer(Blueprint(TASKS["speed"], "sub-events", 1024, 1), Recipe(name, 15, 0), "cpu")
     trainer.fit(examples[:350], examples[350:400], lambda _: None, lambda _: None)
     error = np.abs(trainer.predict(examples[400:]) - speeds[400:]).mean()
     assert error < 0.5 * np.abs(speeds[400:] - 90).mean()

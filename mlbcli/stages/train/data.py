@@ -1,5 +1,6 @@
 """A task's clips as the arrays that training takes."""
 
+import math
 from collections import Counter
 from dataclasses import dataclass
 from functools import partial
@@ -17,10 +18,8 @@ from mlbcli.settings import Kind, Part, SplitRule
 from mlbcli.store.feature_files import read_features, read_times
 from mlbcli.store.files import is_intact
 from mlbcli.store.runs import Predictions, RunSettings
-from mlbcli.tasks import TAIL_S
-from mlbcli.timeline import within
 from mlbcli.training.examples import Example
-from mlbcli.views.task_inputs import TaskInputs
+from mlbcli.views.task_inputs import TaskInputs, steps_in_tail, task_target
 
 
 @dataclass(frozen=True)
@@ -57,7 +56,8 @@ class TaskData:
                 )
         inputs.require_two_classes(self.clips(Part.TRAIN), f"Cover more clips: {self.repair}")
         everything = [item for items in self.items.values() for item in items]
-        self.tail_steps = min(map(_steps_in_tail, everything)) if equal_lengths else None
+        tails = (steps_in_tail(i.clip, read_times(i.file, i.tail)) for i in everything)
+        self.tail_steps = min(tails) if equal_lengths else None
 
     def _file(self, row: Features, tail: bool) -> Path:
         root = self.inputs.sets.store.root
@@ -80,8 +80,17 @@ class TaskData:
         )
 
     def examples(self, part: Part) -> list[Example]:
+        counts = Counter(clip.pitch_type for clip in self.clips(Part.TRAIN) if clip.pitch_type)
+        numbers = {name: float(number) for number, (name, _) in enumerate(counts.most_common())}
         return [
-            Example(partial(self._load, item), self._target(item).astype(np.float32))
+            Example(
+                partial(self._load, item),
+                self._target(item).astype(np.float32),
+                (
+                    numbers.get(item.clip.pitch_type or "", math.nan),
+                    item.clip.speed_mph or math.nan,
+                ),
+            )
             for item in self.items[part]
         ]
 
@@ -90,19 +99,9 @@ class TaskData:
         return features[-self.tail_steps :].copy() if self.tail_steps else features
 
     def _target(self, item: _Item) -> NDArray[np.float64]:
-        if self.task.per_step:
-            times_s = read_times(item.file)
-            target = np.zeros((len(times_s), len(self.classes)))
-            for event in self.inputs.events[item.clip.clip_id]:
-                target[
-                    within(times_s, event.start_s, event.end_s), self.classes.index(event.label)
-                ] = 1
-            return target
-        answer = self.task.answer(item.clip)
-        return np.array(
-            [name in answer for name in self.classes] if isinstance(answer, tuple) else [answer],
-            float,
-        )
+        times_s = read_times(item.file) if self.task.per_step else np.empty(0)
+        events = self.inputs.events[item.clip.clip_id]
+        return task_target(self.task, item.clip, events, self.classes, times_s)
 
     def test_predictions(self, logits: NDArray[np.float64]) -> Predictions:
         items = self.items[Part.TEST]
@@ -115,14 +114,3 @@ class TaskData:
             else None
         )
         return Predictions(clip_ids, video_ids, times_s, logits, np.vstack(targets))
-
-
-def _steps_in_tail(item: _Item) -> int:
-    return max(
-        1,
-        int(
-            within(
-                read_times(item.file, item.tail), item.clip.end_s - TAIL_S, item.clip.end_s
-            ).sum()
-        ),
-    )

@@ -17,6 +17,7 @@ from mlbcli.settings import Part, RecipeName, fingerprint
 from mlbcli.stages.train.data import TaskData
 from mlbcli.store.files import rewriting
 from mlbcli.store.runs import WEIGHTS, RunCard, RunFolder, RunSettings
+from mlbcli.trained import blueprint_of
 from mlbcli.training.loop import Trainer
 from mlbcli.training.recipes import Recipe
 
@@ -25,10 +26,8 @@ from mlbcli.training.recipes import Recipe
 def fit_run(
     data: TaskData, settings: RunSettings, folder: RunFolder, device: str, reporter: Reporter
 ) -> None:
-    recipe = Recipe(RecipeName(settings.recipe), settings.epochs, settings.seed)
-    trainer = Trainer(
-        data.task, settings.head, settings.features.width, len(data.classes), recipe, device
-    )
+    recipe = Recipe(RecipeName(settings.recipe), settings.epochs, settings.seed, settings.head)
+    trainer = Trainer(blueprint_of(settings, data.classes), recipe, device)
     draft = RunFolder(folder.path.with_name(f".{folder.name}.draft"))
     checkpoint = _Checkpoint(draft.path / f"checkpoint-{fingerprint(asdict(settings))}")
     if saved := checkpoint.read():
@@ -60,7 +59,9 @@ def fit_run(
             e for clip in data.clips(Part.TEST) for e in data.inputs.events[clip.clip_id]
         )
     with rewriting(draft.path / WEIGHTS) as file:
-        file.write_bytes(save(trainer.progress.best_weights))
+        file.write_bytes(
+            save({k: v.contiguous() for k, v in trainer.progress.best_weights.items()})
+        )
     targets = np.vstack([example.target for example in training]).astype(float)
     checkpoint.remove()
     draft.write_card(
@@ -73,6 +74,7 @@ def fit_run(
             test_clips_overlapping_training=data.test_clips_overlapping_training(),
             target_mean=targets.mean(axis=0).tolist(),
             target_median=np.median(targets, axis=0).tolist(),
+            timing=data.inputs.timing(data.clips(Part.TRAIN)),
             tail_steps=data.tail_steps,
             best_epoch=trainer.progress.best_epoch + 1,
             history=trainer.progress.history,

@@ -7,9 +7,19 @@ from mlbcli.errors import MlbError, StopStage
 from mlbcli.records import DONE, FeatureSet, Run
 from mlbcli.reporting import Reporter, listed
 from mlbcli.running.selection import select_clips
-from mlbcli.settings import DEFAULT_EPOCHS, RecipeName, Selection, SplitRule, fingerprint
+from mlbcli.settings import (
+    DEFAULT_EPOCHS,
+    DILATED,
+    DILATED_POSE_EPOCHS,
+    POSE,
+    SKELETON_HEAD_NAMES,
+    RecipeName,
+    Selection,
+    SplitRule,
+    fingerprint,
+)
 from mlbcli.stages.train.naming import check_run_name, choose_folder, safe_part
-from mlbcli.store.layout import Store
+from mlbcli.store.layout import SHARED_MANIFEST_WAIT_S, Store
 from mlbcli.store.runs import RunFolder, RunSettings, finished_runs
 from mlbcli.tasks import task_named
 from mlbcli.views.features import FeatureSets
@@ -17,7 +27,6 @@ from mlbcli.views.task_inputs import TaskInputs
 
 # The ball is in the air for half a second, which slower features hardly see.
 SPEED_FPS = 50
-_MANIFEST_WAIT_S = 60
 
 
 @dataclass(frozen=True)
@@ -27,7 +36,7 @@ class Request:
     features: str | None = None
     split: SplitRule = SplitRule.CLEAN
     recipe: RecipeName = RecipeName.DEFAULT
-    epochs: int = DEFAULT_EPOCHS
+    epochs: int | None = None
     seed: int = 0
     games: tuple[str, ...] = ()
     name: str | None = None
@@ -50,11 +59,8 @@ def train(store: Store, request: Request, reporter: Reporter) -> Trained:
     clips = store.indexed_clips()
     select_clips(clips.values(), Selection(request.games))
     inputs = TaskInputs(FeatureSets(store, clips), task)
-    chosen = (
-        [inputs.sets.named(request.features)]
-        if request.features
-        else _suitable_sets(inputs, reporter)
-    )
+    named = request.features or (POSE if request.head in SKELETON_HEAD_NAMES else None)
+    chosen = [inputs.sets.named(named)] if named else _suitable_sets(inputs, reporter)
 
     trained = Trained()
     for feature_set in chosen:
@@ -94,22 +100,24 @@ def _train_one(
             from mlbcli.stages.train.fit import fit_run
 
             fit_run(TaskData(inputs, settings), settings, folder, device, reporter)
-    with store.lock("runs", _MANIFEST_WAIT_S):
+    with store.lock("runs", SHARED_MANIFEST_WAIT_S):
         store.runs.write(map(_row, finished_runs(store.root)))
     return folder.name
 
 
 def run_settings(inputs: TaskInputs, request: Request, feature_set: FeatureSet) -> RunSettings:
+    head = request.head or (DILATED if feature_set.is_pose else inputs.task.default_head)
+    epochs = DILATED_POSE_EPOCHS if head == DILATED and feature_set.is_pose else DEFAULT_EPOCHS
     return RunSettings(
         task=inputs.task.name,
-        head=request.head or inputs.task.default_head,
+        head=head,
         features=feature_set,
         split=request.split.value,
         recipe=request.recipe.value,
-        epochs=request.epochs,
+        epochs=request.epochs or epochs,
         seed=request.seed,
         games=sorted(set(request.games)),
-        annotations=inputs.annotations_digest,
+        annotations=inputs.annotations_digest(head),
         feature_files=inputs.features_digest(feature_set, request.games),
     )
 
@@ -134,9 +142,13 @@ def _suitable_sets(inputs: TaskInputs, reporter: Reporter) -> list[FeatureSet]:
         )
     if inputs.task.name != "speed":
         return suitable
-    if fast := [each for each in suitable if (each.fps or SPEED_FPS) >= SPEED_FPS]:
-        return fast
-    reporter.note("The paper reads speed at 60 fps: mlb extract --fps 60 && mlb features --fps 60")
+    slow = [each for each in suitable if not each.is_pose and (each.fps or SPEED_FPS) < SPEED_FPS]
+    if any(each not in slow and not each.is_pose for each in suitable):
+        return [each for each in suitable if each not in slow]
+    if slow:
+        reporter.note(
+            "The paper reads speed at 60 fps: mlb extract --fps 60 && mlb features --fps 60"
+        )
     return suitable
 
 
