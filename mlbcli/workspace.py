@@ -11,20 +11,21 @@ from numpy.typing import NDArray
 
 from mlbcli.errors import MlbError
 from mlbcli.flow_levels import to_pixels
-from mlbcli.media.frame_index import FrameIndex
-from mlbcli.records import DONE, Clip, Frames, Video
+from mlbcli.records import Clip, Frames
 from mlbcli.settings import DEFAULT_FPS, Stream, rounded_rate
 from mlbcli.store.feature_files import read_features, read_times
 from mlbcli.store.files import is_intact
 from mlbcli.store.layout import Store
 from mlbcli.store.manifest import Manifest, Row
-from mlbcli.timeline import SECOND
+from mlbcli.store.runs import find_run
 from mlbcli.views.features import FeatureSets
-from mlbcli.views.frames import clip_chunks, read_samples, sample_range
-from mlbcli.views.origin import current_videos, origin
+from mlbcli.views.frames import StoredFrames
+from mlbcli.views.origin import current_videos
 
 if TYPE_CHECKING:
     import pandas as pd
+
+    from mlbcli.trained import TrainedRun
 
 Value = TypeVar("Value")
 
@@ -38,6 +39,10 @@ class Workspace:
         self._store = Store(Path(root or os.environ.get("MLB_ROOT") or ".").expanduser())
         self._cache: dict[str, tuple[object, Any]] = {}
 
+    def __reduce__(self) -> tuple[type["Workspace"], tuple[Path]]:
+        """A data loader's worker gets the folder, and reads the manifests for itself."""
+        return Workspace, (self.root,)
+
     @property
     def root(self) -> Path:
         return self._store.root
@@ -48,6 +53,7 @@ class Workspace:
 
     def events(self) -> "pd.DataFrame":
         """The events of continuous clips, in seconds from the start of the video."""
+        self._store.indexed_clips()
         return self._table(self._store.events)
 
     def frames(self, clip_id: str, fps: float = DEFAULT_FPS) -> NDArray[np.uint8]:
@@ -65,12 +71,7 @@ class Workspace:
 
     def frame_times(self, clip_id: str, fps: float = DEFAULT_FPS) -> NDArray[np.float64]:
         """The time of each frame, in seconds from the start of the video."""
-        samples = sample_range(self._frames_row(clip_id, fps), Stream.RGB)
-        video = self._videos()[self._clip(clip_id).video_id]
-        sampling = FrameIndex.load(self._store.frame_index_path(video)).timeline.sampling(
-            rounded_rate(fps)
-        )
-        return sampling.times[samples.start : samples.stop] / SECOND
+        return self._stored().times_s(self._clip(clip_id), self._frames_row(clip_id, fps))
 
     def features(self, clip_id: str, name: str) -> NDArray[np.float32]:
         """Steps x width."""
@@ -79,6 +80,11 @@ class Workspace:
     def feature_times(self, clip_id: str, name: str) -> NDArray[np.float64]:
         """The time of each step, in seconds from the start of the video."""
         return read_times(self._feature_file(clip_id, name))
+
+    def run(self, name: str, device: str = "cpu") -> "TrainedRun":
+        from mlbcli.trained import TrainedRun
+
+        return TrainedRun(find_run(self.root, name), device)
 
     def _cached(self, key: str, load: Callable[[], Value]) -> Value:
         """Loads again whenever a command has written a manifest."""
@@ -92,8 +98,10 @@ class Workspace:
     def _rows(self, manifest: Manifest[Row]) -> dict[Any, Row]:
         return self._cached(manifest.path.name, manifest.read)
 
-    def _videos(self) -> dict[str, Video]:
-        return self._cached("videos", lambda: current_videos(self._store))
+    def _stored(self) -> StoredFrames:
+        return self._cached(
+            "stored", lambda: StoredFrames(self._store, current_videos(self._store))
+        )
 
     def _table(self, manifest: Manifest[Any]) -> "pd.DataFrame":
         rows = [vars(row) for row in self._rows(manifest).values()]
@@ -106,20 +114,10 @@ class Workspace:
         return clips[clip_id]
 
     def _frames_row(self, clip_id: str, fps: float) -> Frames:
-        clip, fps = self._clip(clip_id), rounded_rate(fps)
-        row = self._rows(self._store.frames).get((clip_id, fps))
-        if row is None or row.origin != origin(clip, self._videos()[clip.video_id]):
-            raise MlbError(
-                f'Clip "{clip_id}" has no current frames at {fps:g} fps. Run: mlb extract '
-                f"--fps {fps:g}"
-            )
-        if row.status != DONE:
-            raise MlbError(f'Clip "{clip_id}" failed in mlb extract: {row.error}')
-        return row
+        return self._stored().row(self._clip(clip_id), rounded_rate(fps))
 
     def _samples(self, row: Frames, stream: Stream) -> NDArray[np.uint8]:
-        chunks = clip_chunks(row, stream, self._rows(self._store.chunks))
-        return np.stack([p for _, p in read_samples(self.root, chunks, sample_range(row, stream))])
+        return np.stack(list(self._stored().read(row, stream)))
 
     def _feature_file(self, clip_id: str, name: str) -> Path:
         clip = self._clip(clip_id)
@@ -127,7 +125,7 @@ class Workspace:
         feature_set = sets.named(name)
         row = sets.all_rows(feature_set).get(clip_id)
         if row and row.error:
-            raise MlbError(f'Clip "{clip_id}" failed in mlb features: {row.error}')
+            raise MlbError(f'Clip "{clip_id}" failed in {sets.command(name)}: {row.error}')
         if not row or row.origin != sets.origin(feature_set, clip) or not is_intact(self.root, row):
             raise MlbError(f'Clip "{clip_id}" has no current "{name}". Run: {sets.command(name)}')
         return self.root / row.path

@@ -1,0 +1,147 @@
+"""The command that puts trained runs to use."""
+
+from enum import StrEnum
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+from typer import Argument, Context, Exit, Option
+
+from mlbcli.cli import options as o
+from mlbcli.errors import MlbError, StopStage
+
+if TYPE_CHECKING:
+    from mlbcli.predict.findings import Findings
+    from mlbcli.predict.panel import Panel
+
+
+class Form(StrEnum):
+    TABLE = "table"
+    JSON = "json"
+    CSV = "csv"
+    VTT = "vtt"
+
+
+def predict(
+    context: Context,
+    videos: Annotated[list[Path], Argument(metavar="VIDEO...", help="Clips or whole broadcasts.")],
+    runs: Annotated[
+        list[str],
+        Option("--run", metavar="RUN", help="A run's name or folder. Repeat it to combine runs."),
+    ],
+    form: Annotated[Form | None, Option("--format", help="By default, a table.")] = None,
+    as_json: o.Json = False,
+    output: Annotated[
+        Path | None, Option(metavar="FILE", help="Write to this .json, .csv or .vtt file.")
+    ] = None,
+    overlay: Annotated[
+        Path | None, Option(metavar="FILE", help="Write an .mp4 with the labels drawn.")
+    ] = None,
+    clips: Annotated[
+        Path | None, Option(metavar="DIR", help="Cut each pitch or event into this folder.")
+    ] = None,
+    start: Annotated[
+        str | None, Option(metavar="TIME", help="Begin here, in seconds or as 1:02:03.")
+    ] = None,
+    end: Annotated[str | None, Option(metavar="TIME", help="Stop here.")] = None,
+    threshold: Annotated[
+        float,
+        Option(min=0, max=1, callback=o.a_number, metavar="P", help="The least score of a label."),
+    ] = 0.5,
+    weights: Annotated[
+        list[Path] | None,
+        Option(metavar="FILE", help="The backbone's weights, if the run was made with your own."),
+    ] = None,
+    force: Annotated[bool, Option("--force", help="Replace the --output file.")] = False,
+    workers: o.Workers = None,
+    device: o.Device = "auto",
+) -> None:
+    """Run trained runs on any video.
+
+    A clip gives its scores, type and speed. With a detect run, a broadcast gives its events; with
+    other runs too, a log of its pitches.
+
+    Example: mlb predict game.mp4 --run detect --run type --run speed --output log.csv
+    """
+    from mlbcli.cli.console import ConsoleReporter, say
+    from mlbcli.dataset.numbers import NumberReader
+    from mlbcli.media.drawn import check_replaceable
+    from mlbcli.store.runs import find_run
+
+    form = _chosen_form(Form.JSON if as_json else form, output, force)
+    videos = list(dict.fromkeys(videos))
+    if len(videos) > 1 and (overlay or form is Form.VTT):
+        raise MlbError("--overlay and WebVTT are for one video. Run the command once for each.")
+    if clips and len({video.stem for video in videos}) < len(videos):
+        raise MlbError("Two videos have one name, so their --clips would too. Rename one.")
+    if overlay:
+        check_replaceable(overlay)
+        if overlay.resolve() == videos[0].resolve():
+            raise MlbError(f"{overlay} is the video itself. Choose another name.")
+    times = NumberReader([start or "", end or ""], ",")
+    start_s, end_s = (
+        times.seconds(start or "0", "start"),
+        times.seconds(end, "end") if end else None,
+    )
+    root, reporter = o.open_store(context).root, ConsoleReporter()
+    folders = [find_run(root, name) for name in runs]
+
+    from mlbcli.predict import run
+    from mlbcli.predict.panel import Panel
+    from mlbcli.predict.videos import write_clips, write_overlay
+
+    # A folder that cannot be made must show now, and not after an hour's work.
+    for folder in filter(None, (clips, output and output.parent, overlay and overlay.parent)):
+        folder.mkdir(parents=True, exist_ok=True)
+    panel = Panel(folders, weights or [], device, reporter)
+    job = o.make_job(None, None, None, workers, False, device)
+    request, all_found, problems = run.Request(job, threshold, start_s, end_s), [], []
+    for video in videos:
+        try:
+            all_found.append(run.predict(video, panel, request, reporter))
+        except StopStage:
+            raise
+        except MlbError as error:
+            problems.append(str(error))
+    if not all_found:
+        raise MlbError("\n".join(dict.fromkeys(problems)))
+    _emit(all_found, panel, form, output)
+    for found in all_found:
+        problems += [
+            f"{found.video.name} at {row.start_s:g} s: {row.error}"
+            for row in found.rows
+            if row.error
+        ]
+        if clips:
+            write_clips(found, clips, reporter)
+        if overlay:
+            write_overlay(found, overlay, reporter)
+    for path in filter(None, (output, clips, overlay)):
+        say(f"Wrote {path}", "green")
+    if problems:
+        say("\n".join(problems), "yellow")
+        raise Exit(1)
+
+
+def _chosen_form(form: Form | None, output: Path | None, force: bool) -> Form:
+    if output is None:
+        return form or Form.TABLE
+    named = output.suffix.lower()[1:]
+    if named not in (Form.JSON, Form.CSV, Form.VTT) or (form and form != named):
+        raise MlbError(f"{output} must end in .json, .csv or .vtt, as the format that you want.")
+    o.check_free(output, force)
+    return Form(named)
+
+
+def _emit(all_found: list["Findings"], panel: "Panel", form: Form, output: Path | None) -> None:
+    from mlbcli.cli.console import print_tables, to_json, write_text
+    from mlbcli.predict import text
+    from mlbcli.report.table import to_csv
+
+    if form is Form.TABLE:
+        print_tables(table for found in all_found for table in text.to_tables(found, panel))
+    elif form is Form.JSON:
+        write_text(to_json([text.to_object(found, panel) for found in all_found]), output)
+    elif form is Form.CSV:
+        write_text(to_csv(text.to_rows(all_found, panel)), output)
+    else:
+        write_text(text.to_webvtt(all_found[0]), output)
