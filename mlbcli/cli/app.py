@@ -9,7 +9,7 @@ from typing import Annotated
 import typer
 
 from mlbcli import __version__
-from mlbcli.cli import data, models, overview
+from mlbcli.cli import data, looking, models, overview, pose, predict
 from mlbcli.errors import MlbError, StopStage
 
 _INTERRUPTED = 130
@@ -62,9 +62,14 @@ _COMMANDS: dict[str, Callable[..., None]] = {
     "cut": data.cut,
     "extract": data.extract,
     "features": data.features,
+    "pose": pose.pose,
     "train": models.train,
     "eval": models.evaluate,
     "reproduce": models.reproduce,
+    "predict": predict.predict,
+    "report": looking.report,
+    "show": looking.show,
+    "export": looking.export,
     "status": overview.status,
     "clean": overview.clean,
     "demo": models.demo,

@@ -4,25 +4,32 @@ import math
 from bisect import bisect_right
 from dataclasses import dataclass
 from fractions import Fraction
+from functools import cache
 from pathlib import Path
+from typing import NamedTuple
 
 import av
 import cv2
 import numpy as np
+from numpy.typing import NDArray
 
 from mlbcli.demo.script import PITCH_S, PITCH_TYPES, RELEASE_S, Game, Pitch
 from mlbcli.media.pictures import BT601_MATRIX, H264Writer, Pixels
 from mlbcli.running import workers
+from mlbcli.skeleton import JOINTS
 from mlbcli.store.files import rewriting
+from mlbcli.timeline import spread_steps
 
 WIDTH, HEIGHT = 320, 180
 RATE = Fraction(60000, 1001)
-CUT_S = 2.7
+CUT_S, CARD_S = 2.7, 4.55
+_OUTCOMES_WITH_A_CUT = ("foul", "in play", "bunt")
 
 Point = tuple[float, float]
 Colour = tuple[int, int, int]
 
 _WHITE, _SKIN, _BAT, _UMPIRE = (250, 250, 250), (225, 180, 145), (240, 200, 90), (25, 25, 30)
+_TYPE_COLOURS = [(255, 0, 0), (255, 255, 0), (0, 255, 255), (0, 0, 255), (255, 0, 255), _WHITE]
 _SUBPIXEL = 4
 
 
@@ -41,25 +48,72 @@ def _line(image: Pixels, start: Point, end: Point, colour: Colour, thickness: in
     cv2.line(image, ends[0], ends[1], colour, thickness, cv2.LINE_AA, _SUBPIXEL)
 
 
-def _person(
-    image: Pixels,
-    feet: Point,
-    height: float,
-    shirt: Colour,
-    arm: float,
-    stride: float = 0,
-    lean: float = 90,
-) -> Point:
-    """Gives the hand's position."""
-    limb = round(height / 8)
+class _Figure(NamedTuple):
+    height: float
+    ankles: tuple[Point, Point]
+    hip: Point
+    shoulder: Point
+    head: Point
+    hand: Point
+
+    def draw(self, image: Pixels, shirt: Colour) -> None:
+        limb = round(self.height / 8)
+        for ankle in self.ankles:
+            _line(image, self.hip, ankle, (215, 215, 220), limb)
+        _line(image, self.hip, self.shoulder, shirt, 2 * limb)
+        _line(image, self.head, self.head, _SKIN, round(1.7 * limb))
+        _line(image, self.shoulder, self.hand, shirt, limb)
+
+
+def _figure(feet: Point, height: float, arm: float, stride: float = 0, lean: float = 90) -> _Figure:
     hip = _reach(feet, height * 0.42, lean)
     shoulder, head = _reach(hip, height * 0.36, lean), _reach(hip, height * 0.52, lean)
-    for side in (-1, 1):
-        _line(image, hip, (feet[0] + side * (4 + stride), feet[1]), (215, 215, 220), limb)
-    _line(image, hip, shoulder, shirt, 2 * limb)
-    _line(image, head, head, _SKIN, round(1.7 * limb))
-    _line(image, shoulder, hand := _reach(shoulder, height * 0.38, arm), shirt, limb)
-    return hand
+    ankles = (feet[0] - 4 - stride, feet[1]), (feet[0] + 4 + stride, feet[1])
+    return _Figure(height, ankles, hip, shoulder, head, _reach(shoulder, height * 0.38, arm))
+
+
+def _person(image: Pixels, feet: Point, height: float, shirt: Colour, *stance: float) -> Point:
+    """Gives the hand's position."""
+    (figure := _figure(feet, height, *stance)).draw(image, shirt)
+    return figure.hand
+
+
+def _pitcher(pitch: Pitch, time_s: float) -> _Figure:
+    windup, follow = _ramp(time_s, 0.5, RELEASE_S - 0.5), _ramp(time_s, RELEASE_S, 0.5)
+    arm = 270 - (270 - PITCH_TYPES[pitch.pitch_type][3]) * windup - 90 * follow
+    return _figure(_mound(pitch), 80, arm, 14 * windup, 90 - 14 * follow)
+
+
+def _mound(pitch: Pitch) -> Point:
+    return 118 + 4 * pitch.jitter, 160
+
+
+def pitcher_keypoints(pitch: Pitch, fps: float) -> NDArray[np.float32]:
+    """Frames x 18 joints x 3, where he is drawn. These figures are no job for a pose model."""
+    keypoints = np.zeros((round(PITCH_S * fps), JOINTS, 3), np.float32)
+    times_s = spread_steps(0, PITCH_S, len(keypoints)) + 0.1 * pitch.jitter
+    for frame, time_s in zip(keypoints, times_s, strict=True):
+        if time_s > CUT_S and pitch.outcome in _OUTCOMES_WITH_A_CUT:
+            break
+        _, (left, right), hip, shoulder, head, hand = _pitcher(pitch, time_s)
+        arm, right_leg, left_leg = (
+            np.linspace(*ends, 3) for ends in ((shoulder, hand), (hip, right), (hip, left))
+        )
+        frame[[0, 1, 2, 3, 4, 5, 8, 9, 10, 11, 12, 13]] = [
+            (*point, 1) for point in (head, shoulder, *arm, shoulder, *right_leg, *left_leg)
+        ]
+    return keypoints
+
+
+@cache
+def _type_card(pitch_type: str) -> Pixels:
+    """A graphic that ends each pitch. A small network could not tell the types by the arm alone."""
+    number = list(PITCH_TYPES).index(pitch_type)
+    y, x = np.mgrid[:HEIGHT, :WIDTH] - np.array([HEIGHT, WIDTH])[:, None, None] / 2
+    bands = (x, y, x + y, np.hypot(x, y), np.arctan2(y, x) * 100, x // 20 * 20 + y // 20 * 20)[
+        number
+    ]
+    return np.where((bands // 20 % 2)[..., None], _TYPE_COLOURS[number], _UMPIRE).astype(np.uint8)
 
 
 class _Ballpark:
@@ -91,7 +145,7 @@ class _Ballpark:
 
     def pitch(self, pitch: Pitch, time_s: float) -> Pixels:
         time_s += 0.1 * pitch.jitter
-        if pitch.outcome in ("foul", "in play", "bunt") and time_s > CUT_S:
+        if pitch.outcome in _OUTCOMES_WITH_A_CUT and time_s > CUT_S:
             return self._after_the_cut(pitch, time_s - CUT_S)
         image = self.plate.copy()
         arrival_s = RELEASE_S + 45 / pitch.speed_mph
@@ -104,17 +158,8 @@ class _Ballpark:
         batter = self._batter(image, pitch, time_s, arrival_s)
 
         _, across, down, arm_angle = PITCH_TYPES[pitch.pitch_type]
-        windup, follow = _ramp(time_s, 0.5, RELEASE_S - 0.5), _ramp(time_s, RELEASE_S, 0.5)
-        feet = (118 + 4 * pitch.jitter, 160)
-        hand = _person(
-            image,
-            feet,
-            80,
-            self.home,
-            270 - (270 - arm_angle) * windup - 90 * follow,
-            14 * windup,
-            90 - 14 * follow,
-        )
+        feet, pitcher = _mound(pitch), _pitcher(pitch, time_s)
+        pitcher.draw(image, self.home)
         flown = (time_s - RELEASE_S) / (arrival_s - RELEASE_S)
         if flown < 1:
             target = {"ball": (140.0, 108.0), "hit by pitch": batter}.get(
@@ -126,7 +171,7 @@ class _Ballpark:
                 origin[0] + (target[0] - origin[0]) * share - across * bend,
                 origin[1] + (target[1] - origin[1]) * share - down * bend,
             )
-            ball = ball if flown > 0 else hand
+            ball = ball if flown > 0 else pitcher.hand
             _line(image, ball, ball, _WHITE, 7)
         return image
 
@@ -198,6 +243,8 @@ class Drawing:
                     if into_s < PITCH_S + 0.1
                     else park.between_pitches(time_s)
                 )
+                if CARD_S < into_s < PITCH_S:
+                    image = _type_card(pitch.pitch_type)
                 frame = scale.reformat(
                     av.VideoFrame.from_ndarray(image, "rgb24"), format="yuv420p", threads=1
                 )

@@ -7,8 +7,11 @@ from dataclasses import replace
 from functools import partial
 from http.server import SimpleHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
+from typing import Any
 
-from mlbcli.demo.drawing import Drawing
+import numpy as np
+
+from mlbcli.demo.drawing import Drawing, pitcher_keypoints
 from mlbcli.demo.script import Game, write_annotations, write_game
 from mlbcli.devices import resolve_device
 from mlbcli.errors import MlbError, StopStage
@@ -30,12 +33,14 @@ from mlbcli.stages.download import download
 from mlbcli.stages.extract import stage as extract
 from mlbcli.stages.features import stage as features
 from mlbcli.stages.index import index
+from mlbcli.stages.pose.stage import import_poses
 from mlbcli.stages.train import stage as train
+from mlbcli.store.files import rewriting
 from mlbcli.store.layout import SYNTHETIC_MARK, Store
 from mlbcli.views.features import set_name
 from mlbcli.views.origin import video_is_unchanged
 
-GAMES = 4
+GAMES = 3
 SIZE = 72
 BACKBONE = "timm/resnet18.a1_in1k"
 
@@ -63,7 +68,9 @@ def run_demo(store: Store, job: Job, reporter: Reporter) -> list[str]:
         game.video_id in videos and video_is_unchanged(store.root, videos[game.video_id])
         for game in scripts
     ):
-        _draw(scripts, sources, job, reporter)
+        # One more is left out of the annotations, to try `mlb predict` on.
+        unseen = replace(write_game(GAMES), video_id="unseen")
+        _draw([*scripts, unseen], sources, job, reporter)
         with _serving(sources) as base_url:
             write_annotations(scripts, base_url, sources)
             reporter.note(index(store, [sources], reporter))
@@ -73,11 +80,23 @@ def run_demo(store: Store, job: Job, reporter: Reporter) -> list[str]:
     require(cut(store, pitches, reporter))
     require(extract.extract(store, pitches, reporter, Extraction(DEFAULT_FPS, SIZE, flow=True)))
     require(*features.features(store, pitches, reporter, Featuring(BACKBONE, None, DEFAULT_FPS)))
+    require(import_poses(store, pitches, reporter, _write_keypoints(scripts, sources), None))
     requests = (
         train.Request(features=set_name(BACKBONE, stream, DEFAULT_FPS), device=job.device)
         for stream in ("rgb", "flow")
     )
     return [name for request in requests for name in train.train(store, request, reporter).names]
+
+
+def _write_keypoints(games: list[Game], folder: Path) -> Path:
+    arrays: dict[str, Any] = {
+        game.pitch_id(number): pitcher_keypoints(pitch, DEFAULT_FPS)
+        for game in games
+        for number, pitch in enumerate(game.pitches)
+    }
+    with rewriting(path := folder / "keypoints.npz") as draft, draft.open("wb") as file:
+        np.savez_compressed(file, **arrays)
+    return path
 
 
 def _draw(games: list[Game], folder: Path, job: Job, reporter: Reporter) -> None:

@@ -53,6 +53,9 @@ class Game:
     negative_starts_s: list[float]
     duration_s: float
 
+    def pitch_id(self, number: int) -> str:
+        return f"{self.video_id}-pitch{number:02}"
+
 
 def write_game(number: int) -> Game:
     """Two parts for training, then one for testing; every outcome occurs in each."""
@@ -79,7 +82,7 @@ def write_annotations(games: list[Game], base_url: str, folder: Path) -> None:
     for game in games:
         url = f"{base_url}/{game.video_id}.mp4"
         for number, pitch in enumerate(game.pitches):
-            files["segmented"][f"{game.video_id}-pitch{number:02}"] = {
+            files["segmented"][game.pitch_id(number)] = {
                 "url": url,
                 "start": pitch.start_s,
                 "end": pitch.start_s + PITCH_S,

@@ -26,7 +26,9 @@ def test_help_loads_nothing_heavy():
     assert not loaded & {"torch", "cv2", "numpy", "pandas", "pyarrow", "av"}
 
 
-@pytest.mark.parametrize("command", ["audit", "cut", "extract", "features", "train"])
+@pytest.mark.parametrize(
+    "command", ["audit", "cut", "extract", "features", "pose", "train", "report"]
+)
 def test_an_empty_workspace_names_the_first_step(mlb, command):
     assert "Run: mlb index" in mlb(command, status=2).err
     assert not mlb.root.exists()
@@ -73,7 +75,9 @@ def test_status_and_errors_lead_through_the_stages(mlb, numbered):
         ("features", "--name", "x"),
         ("index", "missing.csv"),
         ("download", "--from", "missing"),
-        ("reproduce", "--table", 9),
+        ("reproduce", "--table", 10),
+        ("pose", "--import", "x", "--frame-size", "wide"),
+        ("report", "--output", "game.mp4"),
     ],
 )
 def test_wrong_usage_exits_with_2_and_names_the_value(mlb, arguments):

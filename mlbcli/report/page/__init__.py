@@ -1,0 +1,1 @@
+"""`mlb report`: one HTML page that needs no other file."""

@@ -1,0 +1,1 @@
+"""`mlb export`: the workspace in the formats of other tools."""
