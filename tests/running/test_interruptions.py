@@ -1,8 +1,6 @@
 """The installed command, killed in mid-run."""
 
 import os
-import random
-import shutil
 import signal
 import time
 from pathlib import Path
@@ -118,48 +116,17 @@ def test_a_second_writer_is_refused_and_no_row_is_lost(mlb, numbered, unbroken):
     assert mlb.stage("extract") == mlb.stage("cut") == (len(CLIPS), 0, 0, 0)
 
 
-@pytest.mark.slow
-@pytest.mark.parametrize("stage", ["download", "cut", "extract", "features", "train"])
-def test_kills_at_random_moments_change_no_result(mlb, numbered, server, tmp_path, stage):
-    """One job is killed again and again, by each signal in turn, and then left to finish."""
-    server.files = {f"v{n}.mp4": numbered().read_bytes() for n in range(3)}
-    mlb.index_rows(
-        [
-            {
-                "video": f"{server.url}/v{n % 3}.mp4",
-                "start": n / 2,
-                "end": n / 2 + 0.4,
-                "labels": "ab"[n % 2],
-            }
-            for n in range(18)
-        ]
-    )
-    commands = {
-        "download": ("download",),
-        "cut": ("cut", "--reencode"),
-        "extract": EXTRACT,
-        "features": FEATURES,
-        "train": ("train", "--epochs", 100),
-    }
-    for earlier in list(commands)[: list(commands).index(stage)]:
-        mlb(*commands[earlier])
-    shutil.copytree(mlb.root, (reference := Mlb(tmp_path / "reference")).root)
-    started = time.monotonic()
-    reference.installed(*commands[stage])
-    duration_s, chance = time.monotonic() - started, random.Random(stage)
-
-    for number, share in enumerate(sorted(chance.uniform(0.1, 0.9) for _ in range(8))):
-        process = mlb.start(*commands[stage])
-        time.sleep(share * duration_s)
-        stop(process, (signal.SIGKILL, signal.SIGINT)[number % 2])
-    mlb(*commands[stage])
-    assert data_files(mlb) == data_files(reference)
-    for name in ("weights.safetensors", "predictions.parquet"):
-        assert [p.read_bytes() for p in sorted(mlb.root.rglob(name))] == [
-            p.read_bytes() for p in sorted(reference.root.rglob(name))
-        ]
-    assert not [
-        *mlb.root.rglob(".scratch*"),
-        *mlb.root.rglob("*.draft"),
-        *mlb.root.rglob("*.journal"),
-    ]
+@pytest.mark.parametrize("folder", ["manifests", "data", "data/frames"])
+def test_a_read_only_folder_is_explained_and_repaired(mlb, numbered, unbroken, folder):
+    mlb.adopt(numbered(), **CLIPS)
+    (locked := mlb.root / folder).mkdir(exist_ok=True)
+    locked.chmod(0o555)
+    process = mlb.start(*EXTRACT, obey_permissions=True)
+    said = process.communicate()[1]
+    assert process.returncode in (1, 2)
+    assert "Permission denied" in said
+    assert "run the command again" in said
+    assert "Traceback" not in said
+    locked.chmod(0o755)
+    mlb(*EXTRACT)
+    assert data_files(mlb) == data_files(unbroken)

@@ -1,0 +1,99 @@
+"""Each stage, killed at seeded random moments."""
+
+import random
+import shutil
+import signal
+import subprocess
+import time
+from contextlib import suppress
+
+import numpy as np
+import pytest
+
+from mlbcli.store.layout import Store
+from tests.running.test_interruptions import EXTRACT, FEATURES, data_files, stop
+from tests.running.test_interruptions import pytestmark as needs_proc
+from tests.support.cli import Mlb
+from tests.support.people import BATTER, pitcher, scene
+
+KILLS = 20
+NEEDS = {
+    "index": [],
+    "download": ["index"],
+    "cut": ["index", "download"],
+    "extract": ["index", "download"],
+    "features": ["index", "download", "extract"],
+    "pose": ["index"],
+    "train": ["index", "pose"],
+}
+
+pytestmark = [pytest.mark.slow, needs_proc]
+
+
+def results(mlb):
+    runs = [
+        file for name in ("weights.*", "predictions.*") for file in mlb.root.glob(f"runs/*/{name}")
+    ]
+    return data_files(mlb), [file.read_bytes() for file in runs], Store(mlb.root).clips.read()
+
+
+def recorded(mlb):
+    """When each file that a manifest vouches for was written."""
+    store = Store(mlb.root)
+    manifests = store.videos, store.cuts, store.chunks, store.features, store.poses
+    rows = [
+        row for manifest in manifests for row in manifest.read().values() if row.status == "done"
+    ]
+    return {row.path: (mlb.root / row.path).stat().st_mtime_ns for row in rows}
+
+
+@pytest.mark.parametrize("stage", NEEDS)
+def test_kills_change_no_result_and_undo_no_finished_work(mlb, numbered, server, tmp_path, stage):
+    server.files = {f"v{n}.mp4": numbered().read_bytes() for n in range(3)}
+    count = 8000 if stage == "index" else 18
+    rows = (
+        f"c{n},{server.url}/v{n % 3}.mp4,{n / 2},{n / 2 + 0.4},{'ab'[n % 2]}\n"
+        for n in range(count)
+    )
+    (tmp_path / "clips.csv").write_text("clip_id,video,start,end,labels\n" + "".join(rows))
+    np.savez(
+        tmp_path / "poses.npz", **{f"c{n}": scene(200, pitcher(n % 2), BATTER) for n in range(18)}
+    )
+    commands = {
+        "index": ("index", tmp_path / "clips.csv"),
+        "download": ("download",),
+        "cut": ("cut", "--reencode"),
+        "extract": EXTRACT,
+        "features": (*FEATURES, "--stream", "flow"),
+        "pose": ("pose", "--import", tmp_path / "poses.npz"),
+        "train": ("train", "--head", "max", "--epochs", 100),
+    }
+    mlb.root.mkdir()
+    for earlier in NEEDS[stage]:
+        mlb(*commands[earlier])
+    before = shutil.copytree(mlb.root, tmp_path / "before")
+    reference, started = Mlb(shutil.copytree(before, tmp_path / "reference")), time.monotonic()
+    reference.installed(*commands[stage])
+    duration_s, chance, kills = time.monotonic() - started, random.Random(stage), 0
+
+    def assert_finished():
+        assert results(mlb) == results(reference)
+        assert not [
+            *mlb.root.rglob(".scratch*"),
+            *mlb.root.rglob("*.draft"),
+            *mlb.root.rglob("*.journal"),
+        ]
+
+    while kills < KILLS:
+        kept, process = recorded(mlb), mlb.start(*commands[stage])
+        with suppress(subprocess.TimeoutExpired):
+            process.wait(chance.uniform(0.05, 0.95) * duration_s)
+        stop(process, (signal.SIGKILL, signal.SIGINT)[kills % 2])
+        assert kept.items() <= recorded(mlb).items()
+        kills += process.returncode != 0
+        if process.returncode == 0:  # The kills that are left need work to interrupt.
+            assert_finished()
+            shutil.rmtree(mlb.root)
+            shutil.copytree(before, mlb.root)
+    mlb(*commands[stage])
+    assert_finished()
