@@ -7,7 +7,8 @@ from pathlib import Path
 from benchmarks.harness import Bench
 from mlbcli.devices import resolve_device
 
-GROUPS = ("flow", "features", "training", "video", "queries")
+GPU_GROUPS = ("flow", "features", "training", "video")
+GROUPS = (*GPU_GROUPS, "pose", "queries", "scaling")
 
 
 def main() -> None:
@@ -28,7 +29,7 @@ def main() -> None:
     if unknown := set(options.groups).difference(GROUPS):
         parser.error(f"unknown group {unknown.pop()}")
     device = resolve_device(options.device)
-    for group in options.groups or GROUPS:
+    for group in options.groups or (GROUPS if device == "cpu" else GPU_GROUPS):
         with tempfile.TemporaryDirectory() as scratch:
             bench = Bench(
                 device, options.data.resolve(), options.cache or Path(scratch), Path(scratch)

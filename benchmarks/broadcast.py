@@ -14,15 +14,17 @@ RELEASE_OVERLAP = 80.6 / 45.5
 RATE = Fraction(60000, 1001)
 
 
-def make_broadcast(bench: Bench, seconds: float) -> Path:
-    """H.264 at 4 Mbit/s with a keyframe every 5 s, like the dataset's videos."""
+def make_broadcast(
+    bench: Bench, seconds: float, size: tuple[int, int] = (1280, 720), bits: str = "4M"
+) -> Path:
+    """H.264 with a keyframe every 5 s; by default, like the dataset's videos."""
     once, target = bench.scratch / "once.mp4", bench.scratch / f"game{seconds:g}.mp4"
     if not once.exists():
         with av.open(str(once), "w") as output:
             stream = output.add_stream(
-                "libx264", RATE, {"preset": "veryfast", "g": "300", "b": "4M"}
+                "libx264", RATE, {"preset": "veryfast", "g": "300", "b": bits}
             )
-            stream.width, stream.height, count = 1280, 720, 0
+            stream.width, stream.height, count = *size, 0
             for path in bench.footage("hd60*"):
                 with av.open(str(path)) as source:
                     for frame in source.decode(video=0):

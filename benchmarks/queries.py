@@ -4,6 +4,7 @@ import sys
 
 import numpy as np
 
+from benchmarks.broadcast import workspace
 from benchmarks.harness import Bench, command, mlb, report
 from mlbcli import Workspace
 
@@ -36,6 +37,7 @@ def run(bench: Bench) -> None:
         ["eval", "activity-noise-rgb", "activity-noise-flow"],
         ["eval", "detect-noise-rgb"],
         ["train", "--epochs", 1, "--name", "activity"],
+        ["report"],
     ):
         cost = best(lambda arguments=arguments: mlb(root, *arguments))
         report(
@@ -44,3 +46,11 @@ def run(bench: Bench) -> None:
             times_the_import=cost.wall_s / peer.wall_s,
             peak_mb=cost.peak_mb,
         )
+    report("The report", mb=(root / "report.html").stat().st_size / 1e6)
+
+    video = bench.footage("hd60*")[0]
+    small = workspace(bench, "finished", video, [(0.5, 1), (2, 2.5)])
+    for stage in ("download", "cut", "extract", "features", "pose"):
+        mlb(small, stage)
+        cost = best(lambda stage=stage: mlb(small, stage))
+        report(f"mlb {stage}, finished", s=cost.wall_s, times_the_import=cost.wall_s / peer.wall_s)

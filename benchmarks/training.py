@@ -6,6 +6,7 @@ from torch.nn import functional
 from benchmarks.harness import Bench, report, timed
 from mlbcli.settings import RecipeName
 from mlbcli.tasks import TASKS
+from mlbcli.training.blueprint import Blueprint
 from mlbcli.training.examples import Example
 from mlbcli.training.loop import Trainer
 from mlbcli.training.recipes import Recipe
@@ -37,10 +38,7 @@ def run(bench: Bench) -> None:
     seconds, losses = [], []
     for is_literal in (False, True):
         trainer = Trainer(
-            TASKS["detect"],
-            "sub-events",
-            WIDTH,
-            CLASSES,
+            Blueprint(TASKS["detect"], "sub-events", WIDTH, CLASSES),
             Recipe(RecipeName.PAPER, 1, 0),
             bench.device,
         )
