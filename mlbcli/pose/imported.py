@@ -15,11 +15,13 @@ import numpy as np
 from numpy.typing import NDArray
 
 from mlbcli.errors import MlbError
-from mlbcli.skeleton import FrameSize, Skeletons, from_pixels
+from mlbcli.pose.tracking import sizes
+from mlbcli.skeleton import FrameSize, Skeletons, from_pixels, is_seen, mass_centres
 
 JOINT_COUNTS = (17, 18, 25)
 MAX_CLIP_BYTES = 100_000_000
 MAX_FRAMES, MAX_PEOPLE = 100_000, 200
+_FEWEST_FOR_A_CROWD, _SAME_PERSON_SIZES = 5, 0.15
 _FRAME_FILE = re.compile(r"(.*?)(\d+)_keypoints\.json", re.IGNORECASE)
 
 
@@ -50,6 +52,11 @@ class Offer:
         if as_shares:
             keypoints[..., :2] *= frame
         skeletons = from_pixels(keypoints, frame)
+        if _has_people_first(skeletons):
+            raise MlbError(
+                f"The people in each frame of {self.name} stand on one spot, so it seems to be "
+                "people x frames. Save it with the frames first: array.swapaxes(0, 1)."
+            )
         # In a frame larger than stated, the pitcher would be too tall and the batter on the mound.
         beyond = (np.abs(skeletons[..., :2]) > np.multiply(frame, 0.55 / max(frame))).any(axis=-1)
         if (beyond & (skeletons[..., 2] > 0.5)).any(axis=(1, 2)).mean() > 0.25:
@@ -135,6 +142,17 @@ def _check_counts(name: str, frames: int, people: int) -> None:
             f"{name} has {frames:,} frames of {people:,} people; the limits are {MAX_FRAMES:,} "
             f"frames, {MAX_PEOPLE} people and {MAX_CLIP_BYTES // 300:,} skeletons."
         )
+
+
+def _has_people_first(skeletons: Skeletons) -> bool:
+    """Then it would be a few frames of a crowd, in which each person overlaps the next."""
+    frames, people = skeletons.shape[:2]
+    is_there = is_seen(skeletons).sum(axis=-1) > 0
+    both = is_there[:, :-1] & is_there[:, 1:]
+    if people <= max(frames, _FEWEST_FOR_A_CROWD) or not both.any():
+        return False
+    apart = np.linalg.norm(np.diff(mass_centres(skeletons), axis=1)[both], axis=-1)
+    return bool(np.median(apart / sizes(skeletons[:, 1:][both])) < _SAME_PERSON_SIZES)
 
 
 def _frame_files(folder: Path) -> dict[Path, re.Match[str]]:

@@ -3,7 +3,7 @@ import json
 import numpy as np
 import pytest
 
-from tests.support.people import BATTER, import_poses, pitcher, scene, stored_pixels
+from tests.support.people import BATTER, import_poses, pitcher, scene, still, stored_pixels
 from tests.support.videos import decode
 
 ALONE, WITH_BATTER = scene(12, pitcher())[:, 0], scene(12, pitcher(), BATTER)
@@ -86,6 +86,8 @@ def test_nan_is_a_missed_joint_and_other_frames_need_their_size(indexed):
         (ALONE * (1, 1, 100), "confidence of 80"),
         (np.array([{"code": 1}]), "not a whole NumPy file"),
         (np.zeros((1, 300, 18, 3)), "the limits"),
+        (ALONE[None], "people x frames"),
+        (np.stack([ALONE, scene(12, BATTER)[:, 0]]), "people x frames"),
     ],
 )
 def test_a_bad_clip_fails_alone_with_its_cause(indexed, array, message):
@@ -93,6 +95,12 @@ def test_a_bad_clip_fails_alone_with_its_cause(indexed, array, message):
     rows = indexed.manifest("poses", "clip_id")
     assert rows.status.to_dict() == {"a": "done", "b/c": "failed"}
     assert message in rows.error["b/c"]
+
+
+def test_a_brief_clip_of_a_crowd_is_not_taken_for_people_first(indexed):
+    crowd = [still(60 + 100 * number, 100, 70) for number in range(12)]
+    import_poses(indexed, {"a": scene(4, pitcher(), *crowd)})
+    assert stored_pixels(indexed, "a")[0] == pytest.approx(pitcher()(0), abs=4)
 
 
 def test_bad_files_are_named_and_displace_nothing(indexed, tmp_path):
