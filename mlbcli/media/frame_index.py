@@ -89,7 +89,9 @@ def scan(path: Path) -> Scan:
 def _index(path: Path, stream: VideoStream, stamps: Times, keyframes: Times) -> FrameIndex:
     stamps = np.unique(stamps)
     if len(stamps) < 2 or stream.time_base is None:
-        raise MlbError(f"{path.name} holds fewer than two whole frames. Get a whole copy of it.")
+        raise MlbError(
+            f"{path.name} holds fewer than two whole frames: it is a still picture, or cut short."
+        )
     times = frame_times(stamps, stream.time_base, stream.guessed_rate)
     return FrameIndex(stamps, np.unique(keyframes), Timeline(times))
 

@@ -89,9 +89,10 @@ def _name_lesser_videos(videos: list[Video], reporter: Reporter) -> None:
     by_quality = defaultdict(list)
     for video in videos:
         is_slow = (video.fps or 0) < DATASET_FPS
-        if is_slow or (video.height or 0) < DATASET_HEIGHT:
+        short_side = min(video.width or 0, video.height or 0)
+        if is_slow or short_side < DATASET_HEIGHT:
             refusal = "; --fps 60 will be refused" * is_slow
-            by_quality[f"{video.height}p at {video.fps:.4g} fps, below 720p60{refusal}"].append(
+            by_quality[f"{short_side}p at {video.fps:.4g} fps, below 720p60{refusal}"].append(
                 video.video_id
             )
     for quality, video_ids in by_quality.items():
