@@ -10,10 +10,12 @@ from contextlib import suppress
 import numpy as np
 import pytest
 
+from mlbcli.pinned import user_cache
 from mlbcli.store.layout import Store
 from tests.running.test_interruptions import EXTRACT, FEATURES, data_files, stop
 from tests.running.test_interruptions import pytestmark as needs_proc
 from tests.support.cli import Mlb
+from tests.support.lamps import write_game
 from tests.support.people import BATTER, pitcher, scene
 
 KILLS = 20
@@ -23,8 +25,9 @@ NEEDS = {
     "cut": ["index", "download"],
     "extract": ["index", "download"],
     "features": ["index", "download", "extract"],
-    "pose": ["index"],
-    "train": ["index", "pose"],
+    "pose": ["index", "download"],
+    "pose-import": ["index"],
+    "train": ["index", "pose-import"],
 }
 
 pytestmark = [pytest.mark.slow, needs_proc]
@@ -47,10 +50,23 @@ def recorded(mlb):
     return {row.path: (mlb.root / row.path).stat().st_mtime_ns for row in rows}
 
 
+def killed(mlb, command, after_s, turn):
+    process = mlb.start(*command)
+    with suppress(subprocess.TimeoutExpired):
+        process.wait(after_s)
+    stop(process, (signal.SIGKILL, signal.SIGINT)[turn % 2])
+    return process
+
+
 @pytest.mark.parametrize("stage", NEEDS)
-def test_kills_change_no_result_and_undo_no_finished_work(mlb, numbered, server, tmp_path, stage):
-    server.files = {f"v{n}.mp4": numbered().read_bytes() for n in range(3)}
-    count = 8000 if stage == "index" else 18
+def test_kills_change_no_result_and_undo_no_finished_work(
+    mlb, numbered, server, tmp_path, stage, request
+):
+    video = numbered()
+    if stage == "pose":
+        video = request.getfixturevalue("real_data") / "footage" / "strike1.mp4"
+    server.files = {f"v{n}.mp4": video.read_bytes() for n in range(3)}
+    count = {"index": 8000, "pose": 6}.get(stage, 18)
     rows = (
         f"c{n},{server.url}/v{n % 3}.mp4,{n / 2},{n / 2 + 0.4},{'ab'[n % 2]}\n"
         for n in range(count)
@@ -65,7 +81,8 @@ def test_kills_change_no_result_and_undo_no_finished_work(mlb, numbered, server,
         "cut": ("cut", "--reencode"),
         "extract": EXTRACT,
         "features": (*FEATURES, "--stream", "flow"),
-        "pose": ("pose", "--import", tmp_path / "poses.npz"),
+        "pose": ("pose", "--fps", 10),
+        "pose-import": ("pose", "--import", tmp_path / "poses.npz"),
         "train": ("train", "--head", "max", "--epochs", 100),
     }
     mlb.root.mkdir()
@@ -85,10 +102,8 @@ def test_kills_change_no_result_and_undo_no_finished_work(mlb, numbered, server,
         ]
 
     while kills < KILLS:
-        kept, process = recorded(mlb), mlb.start(*commands[stage])
-        with suppress(subprocess.TimeoutExpired):
-            process.wait(chance.uniform(0.05, 0.95) * duration_s)
-        stop(process, (signal.SIGKILL, signal.SIGINT)[kills % 2])
+        kept = recorded(mlb)
+        process = killed(mlb, commands[stage], chance.uniform(0.05, 0.95) * duration_s, kills)
         assert kept.items() <= recorded(mlb).items()
         kills += process.returncode != 0
         if process.returncode == 0:  # The kills that are left need work to interrupt.
@@ -97,3 +112,22 @@ def test_kills_change_no_result_and_undo_no_finished_work(mlb, numbered, server,
             shutil.copytree(before, mlb.root)
     mlb(*commands[stage])
     assert_finished()
+
+
+def test_kills_change_no_prediction(lamps, tmp_path):
+    video = write_game(tmp_path / "new.mp4", ["strike", "ball", "ball"] * 8)
+    (output := tmp_path / "output").mkdir()
+    command = ("predict", video, "--run", "frame", "--run", "type", "--run", "activity-flow")
+    command += ("--output", output / "log.json", "--force")
+    started = time.monotonic()
+    lamps.installed(*command)
+    duration_s, chance = time.monotonic() - started, random.Random("predict")
+    wanted = (output / "log.json").read_bytes()
+    for turn in range(KILLS):
+        process = killed(lamps, command, chance.uniform(0.3, 0.95) * duration_s, turn)
+        assert process.returncode in (0, -signal.SIGKILL, 130)
+        assert (output / "log.json").read_bytes() == wanted
+    (output / "log.json").unlink()
+    lamps(*command)
+    assert {file.name: file.read_bytes() for file in output.iterdir()} == {"log.json": wanted}
+    assert not [path for path in (user_cache() / "predict").iterdir() if path.is_dir()]
