@@ -42,5 +42,5 @@ bench: install
 GPU_PYTHON ?= $(BIN)/python
 gpu-check: $(if $(filter $(BIN)/python,$(GPU_PYTHON)),install)
 	$(GPU_PYTHON) -c 'import torch, sys; sys.exit(not torch.cuda.is_available() and "PyTorch sees no GPU.")'
-	$(GPU_PYTHON) -m pytest --quiet -m gpu tests/flow/test_gpu.py tests/training/test_gpu.py
+	$(GPU_PYTHON) -m pytest --quiet -m gpu tests/flow/test_gpu.py tests/training/test_gpu.py tests/training/test_pose_committee.py
 	$(GPU_PYTHON) -m benchmarks --device cuda $(ARGS)

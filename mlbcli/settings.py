@@ -60,8 +60,8 @@ DEFAULT_SIZE = 256
 BROADCAST_FRAME = (1280, 720)
 DEFAULT_BACKBONE = "inception-v3"
 DEFAULT_EPOCHS = 50
-# Our own head, which is the default for pose, and its epochs there.
-DILATED, DILATED_POSE_EPOCHS = "dilated", 150
+# Our own head, which is the default for pose.
+COMMITTEE = "committee"
 SKELETON_HEAD_NAMES = ("stgcn", "heatmap-max", "heatmap-lstm", "heatmap-sub-events")
 DEFAULT_RETRIES = 4
 

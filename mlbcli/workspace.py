@@ -123,10 +123,10 @@ class Workspace:
         clip = self._clip(clip_id)
         sets = self._cached("sets", lambda: FeatureSets(self._store, self._rows(self._store.clips)))
         feature_set = sets.named(name)
-        row = sets.all_rows(feature_set).get(clip_id)
+        row = sets.tried_row(feature_set, clip)
         if row and row.error:
             raise MlbError(f'Clip "{clip_id}" failed in {sets.command(name)}: {row.error}')
-        if not row or row.origin != sets.origin(feature_set, clip) or not is_intact(self.root, row):
+        if not row or not is_intact(self.root, row):
             raise MlbError(f'Clip "{clip_id}" has no current "{name}". Run: {sets.command(name)}')
         return self.root / row.path
 

@@ -28,9 +28,9 @@ def train(
         str | None,
         Option(
             metavar="NAME",
-            help="mean, max, pyramid, lstm, conv, sub-events (the default) or dilated (the default "
-            "for pose). For detect also frame, super-events, sub-super (its default), tgm and "
-            f"tgm-super. For pose also {', '.join(settings.SKELETON_HEAD_NAMES)}.",
+            help="mean, max, pyramid, lstm, conv, sub-events (the default) or committee (the "
+            "default for pose). For detect also frame, super-events, sub-super (its default), tgm "
+            f"and tgm-super. For pose also {', '.join(settings.SKELETON_HEAD_NAMES)}.",
         ),
     ] = None,
     features: Annotated[
@@ -40,7 +40,7 @@ def train(
         ),
     ] = None,
     split: o.Split = SplitRule.CLEAN,
-    epochs: o.Epochs = None,
+    epochs: o.Epochs = settings.DEFAULT_EPOCHS,
     recipe: Annotated[
         RecipeName, Option(help="Our learning rates and dropout, or the paper's.")
     ] = RecipeName.DEFAULT,
@@ -127,7 +127,7 @@ def reproduce(
     ] = None,
     size: Annotated[int | None, o.SIZE_OPTION] = None,
     split: o.Split = SplitRule.CLEAN,
-    epochs: o.Epochs = None,
+    epochs: o.Epochs = settings.DEFAULT_EPOCHS,
     form: o.OutputFormat = Format.TABLE,
     as_json: o.Json = False,
     cookies: o.Cookies = None,

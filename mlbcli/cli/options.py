@@ -63,14 +63,7 @@ SIZE_OPTION = Option(
 )
 Split = Annotated[SplitRule, Option(help="How clips are divided into parts.")]
 Epochs = Annotated[
-    int | None,
-    Option(
-        min=1,
-        max=10_000,
-        metavar="N",
-        help=f"Passes over the training part: {settings.DEFAULT_EPOCHS}, or "
-        f"{settings.DILATED_POSE_EPOCHS} for dilated on pose.",
-    ),
+    int, Option(min=1, max=10_000, metavar="N", help="Passes over the training part.")
 ]
 Json = Annotated[bool, Option("--json", help="Print JSON alone.")]
 OutputFormat = Annotated[Format, Option("--format", help="The form of the results.")]

@@ -10,7 +10,7 @@ from functools import partial
 from torch import nn
 
 from mlbcli.heads import clip, dilated, heatmaps, step, stgcn, tgm
-from mlbcli.settings import DILATED
+from mlbcli.settings import COMMITTEE
 
 # Called with the feature width and the number of classes, then any options of its own.
 MakeHead = Callable[..., nn.Module]
@@ -22,7 +22,7 @@ CLIP_HEADS: dict[str, MakeHead] = {
     "lstm": clip.FinalStates,
     "conv": clip.ConvolutionPool,
     "sub-events": clip.SubEvents,
-    DILATED: dilated.DilatedPool,
+    COMMITTEE: dilated.DilatedPool,
 }
 
 # Clip heads that take skeletons as they are stored, and no other features.
@@ -46,5 +46,5 @@ STEP_HEADS: dict[str, MakeHead] = {
     "sub-super": partial(step.WithSuperEvents, local=step.SlidingSubEvents),
     "tgm": tgm.GaussianMixtures,
     "tgm-super": partial(tgm.GaussianMixtures, super_events=True),
-    DILATED: dilated.DilatedSteps,
+    COMMITTEE: dilated.DilatedSteps,
 }

@@ -1,4 +1,4 @@
-"""Our own head: residual dilated convolutions, which look for a brief cue anywhere in a clip."""
+"""The committee's members: dilated convolutions, which look for a brief cue anywhere in a clip."""
 
 import math
 

@@ -37,13 +37,19 @@ def partly_hidden(values: Tensor, mask: Tensor) -> Tensor:
     return values.mul(distances.gt(share * _MOST_HIDDEN / 2).unsqueeze(2))
 
 
-def kinematics(features: Tensor, mask: Tensor, augment: bool) -> Tensor:
-    """Batch x time x 54, to batch x time x `KINEMATICS_WIDTH`."""
-    joints = _in_body_units(fill_gaps(features.unflatten(2, (JOINTS, 3)), mask), mask)
-    if augment:
-        skew = _SKEW * torch.randn(len(mask), 1, 2, 2, device=mask.device)
-        joints = joints + joints[..., :1] * skew[:, :, :1] + joints[..., 1:] * skew[:, :, 1:]
-        joints = joints + _JOINT_OFFSET * torch.randn_like(joints[:, :1])
+def body_joints(features: Tensor, mask: Tensor) -> Tensor:
+    """Batch x time x 54, to batch x time x joints x 2 in body units and without gaps."""
+    return _in_body_units(fill_gaps(features.unflatten(2, (JOINTS, 3)), mask), mask)
+
+
+def shaken(joints: Tensor, skew: float = _SKEW, offset: float = _JOINT_OFFSET) -> Tensor:
+    skews = skew * torch.randn(len(joints), 1, 2, 2, device=joints.device)
+    joints = joints + joints[..., :1] * skews[:, :, :1] + joints[..., 1:] * skews[:, :, 1:]
+    return joints + offset * torch.randn_like(joints[:, :1])
+
+
+def kinematics(joints: Tensor) -> Tensor:
+    """Batch x time x `KINEMATICS_WIDTH`."""
     hips = joints[:, :, HIPS].mean(2, keepdim=True)
     velocities = joints.diff(dim=1, prepend=joints[:, :1]).mul_(_VELOCITY_GAIN).tanh_()
     bones = joints - joints[:, :, PARENTS]

@@ -10,7 +10,16 @@ from mlbcli.records import DONE, Clip
 from mlbcli.report.table import Table
 from mlbcli.reporting import byte_size, counted
 from mlbcli.running.selection import select_clips
-from mlbcli.settings import DEFAULT_SIZE, POSE, Job, Kind, RecipeName, SplitRule, Stream
+from mlbcli.settings import (
+    DEFAULT_EPOCHS,
+    DEFAULT_SIZE,
+    POSE,
+    Job,
+    Kind,
+    RecipeName,
+    SplitRule,
+    Stream,
+)
 from mlbcli.stages.download import ASSUMED_BYTES_PER_S
 from mlbcli.stages.extract.stage import BYTES_PER_SAMPLE
 from mlbcli.stages.train.stage import Request as TrainRequest
@@ -39,7 +48,7 @@ class Request:
     # None keeps the size of frames that are already extracted.
     size: int | None = None
     split: SplitRule = SplitRule.CLEAN
-    epochs: int | None = None
+    epochs: int = DEFAULT_EPOCHS
 
     @property
     def experiments(self) -> dict[int, Experiment]:

@@ -2,10 +2,11 @@
 
 from dataclasses import dataclass
 
-from mlbcli.settings import DILATED
+from mlbcli.settings import COMMITTEE
 from mlbcli.tasks import Task
 from mlbcli.training.committee import Committee
 from mlbcli.training.model import Model
+from mlbcli.training.pose_committee import PoseCommittee
 
 
 @dataclass(frozen=True)
@@ -17,5 +18,7 @@ class Blueprint:
     is_pose: bool = False
 
     def build(self, dropout: float = 0) -> Model:
-        kind = Committee if self.head == DILATED else Model
+        kind: type[Model] = Model
+        if self.head == COMMITTEE:
+            kind = PoseCommittee if self.is_pose and not self.task.per_step else Committee
         return kind(self.task, self.head, self.width, self.classes, dropout, self.is_pose)

@@ -1,8 +1,10 @@
-"""How our own head is trained: several copies, each learning type and speed beside its task.
+"""Our own head: several dilated networks, each learning type and speed beside its task.
 
 Type and speed say much about each other, so each is a hint for the other in training. No hint is
 an input: prediction needs only the features.
 """
+
+from collections.abc import Iterator
 
 import torch
 from torch import Tensor, nn
@@ -38,36 +40,51 @@ class Committee(Model):
             low, high = speeds.aminmax()
             self.speeds_mph.copy_(torch.linspace(low, high, SPEED_BINS))
 
-    def _votes(self, features: Tensor, mask: Tensor) -> list[tuple[Tensor, ...]]:
+    def learners_votes(self, features: Tensor, mask: Tensor) -> Iterator[Tensor]:
+        """A vote is the logits of the task, of the type and of the speed, side by side."""
         values, mask = self.inputs(features, mask)
-        with training_autocast(values.device, self.training):
-            return [member(values, mask).float().split(self.sizes, dim=-1) for member in self.head]
+        for member in self.head:
+            with training_autocast(values.device, self.training):
+                vote = member(values, mask)
+            yield vote.float()
+
+    def verdict(self, features: Tensor, mask: Tensor) -> Tensor:
+        return torch.stack(list(self.learners_votes(features, mask))).mean(0)
 
     def forward(self, features: Tensor, mask: Tensor) -> Tensor:
-        own, _, speed = (
-            torch.stack(each) for each in zip(*self._votes(features, mask), strict=True)
-        )
+        own, _, speed = self.verdict(features, mask).split(self.sizes, dim=-1)
         if self.task.form is not Form.REGRESSION:
-            return own.mean(0) + self.output_offset
+            logits: Tensor = own + self.output_offset
+            return logits
         # The median, which is the best guess under absolute error.
-        shares = speed.mean(0).softmax(-1)
+        shares = speed.softmax(-1)
         bins_below = ((0.5 - (shares.cumsum(-1) - shares)) / (shares + 1e-12)).clamp(0, 1).sum(-1)
         spacing = self.speeds_mph[1] - self.speeds_mph[0]
-        return (self.speeds_mph[0] + (bins_below - 0.5) * spacing)[:, None]
+        median: Tensor = self.speeds_mph[0] + (bins_below - 0.5) * spacing
+        return median[:, None]
 
     def training_loss(self, batch: Batch) -> Tensor:
-        types, speeds = batch.hints.T
-        # Cross-entropy with an all-zero target is zero, so a clip without a hint adds nothing.
-        type_targets = (types[:, None] == torch.arange(TYPE_SLOTS, device=types.device)).float()
-        nearness = -0.5 * ((speeds[:, None] - self.speeds_mph) / _SPEED_BLUR_MPH) ** 2
-        speed_targets = nearness.softmax(1).nan_to_num()
-        losses = []
-        for own, of_type, of_speed in self._votes(batch.features, batch.mask):
-            if self.task.form is not Form.REGRESSION:
-                logits = batch.rows(own + self.output_offset)
-                losses.append(self.loss(logits, batch.rows(batch.targets), _LABEL_SMOOTHING))
-            if not self.task.per_step:
-                losses.append(functional.cross_entropy(of_speed, speed_targets))
-                if self.task.name != "type":
-                    losses.append(functional.cross_entropy(of_type, type_targets))
-        return torch.stack(losses).sum() / MEMBERS
+        targets, losses = batch.rows(batch.targets), []
+        for vote in map(batch.rows, self.learners_votes(batch.features, batch.mask)):
+            own = self.task_loss(vote, targets, batch.hints, _LABEL_SMOOTHING)
+            losses.append(own if self.task.per_step else own + self._hint_loss(vote, batch.hints))
+        return torch.stack(losses).mean()
+
+    def task_loss(
+        self, vote: Tensor, targets: Tensor, hints: Tensor, smoothing: float = 0
+    ) -> Tensor:
+        if self.task.form is Form.REGRESSION:
+            return self._speed_loss(vote, hints)
+        return self.loss(vote[:, : self.sizes[0]] + self.output_offset, targets, smoothing)
+
+    def _hint_loss(self, vote: Tensor, hints: Tensor) -> Tensor:
+        """Cross-entropy with an all-zero target is zero, so a clip without a hint adds nothing."""
+        types = (hints[:, :1] == torch.arange(TYPE_SLOTS, device=hints.device)).float()
+        of_type = functional.cross_entropy(vote.split(self.sizes, dim=1)[1], types)
+        if self.task.form is Form.REGRESSION:
+            return of_type
+        return self._speed_loss(vote, hints) + of_type * (self.task.name != "type")
+
+    def _speed_loss(self, vote: Tensor, hints: Tensor) -> Tensor:
+        nearness = -0.5 * ((hints[:, 1:] - self.speeds_mph) / _SPEED_BLUR_MPH) ** 2
+        return functional.cross_entropy(vote[:, -SPEED_BINS:], nearness.softmax(1).nan_to_num())

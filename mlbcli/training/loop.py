@@ -15,7 +15,7 @@ from mlbcli.metrics.bootstrap import Floats, Games, point
 from mlbcli.metrics.scores import score, to_scores
 from mlbcli.tasks import Form
 from mlbcli.training.blueprint import Blueprint
-from mlbcli.training.examples import Example, Loader
+from mlbcli.training.examples import Batch, Example, Loader
 from mlbcli.training.recipes import Recipe
 from mlbcli.training.state import Progress, dump_state, restore_state
 
@@ -73,6 +73,7 @@ class Trainer:
             gain = self.recipe.regression_gain(len(self.model.feature_mean))
             self.model.start_outputs(targets, torch.tensor([e.hints for e in training]), gain)
             self.model.standardise(map(self.loader.features, training))
+            self.model.study(self._in_order(training))
         for epoch in range(len(progress.history), self.recipe.epochs):
             with _repeatable():
                 loss = self._train_epoch(training, epoch, advance)
@@ -118,6 +119,7 @@ class Trainer:
     def _validate(self, examples: Sequence[Example]) -> dict[str, float | None]:
         if not examples:
             return {}
+        self.model.eval().weigh(self._in_order(examples))
         outputs = self.predict(examples)
         targets = np.vstack([example.target for example in examples]).astype(float)
         games = Games.resampled(np.zeros(len(targets), np.intp))
@@ -137,6 +139,8 @@ class Trainer:
     def predict(self, examples: Sequence[Example]) -> Floats:
         """Rows x classes: a row for each clip, or for each step of each clip."""
         self.model.eval()
-        batches = self.loader.batches(examples, self.recipe.batch_size(10**6, self.task.per_step))
-        rows = [batch.rows(self.model(batch.features, batch.mask)) for batch in batches]
+        rows = [b.rows(self.model(b.features, b.mask)) for b in self._in_order(examples)]
         return torch.cat(rows).cpu().double().numpy()
+
+    def _in_order(self, examples: Sequence[Example]) -> Iterator[Batch]:
+        return self.loader.batches(examples, self.recipe.batch_size(10**6, self.task.per_step))

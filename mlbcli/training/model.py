@@ -8,7 +8,14 @@ from torch.nn import functional
 
 from mlbcli.errors import MlbError
 from mlbcli.heads import CLIP_HEADS, SKELETON_HEADS, STEP_HEADS, MakeHead
-from mlbcli.heads.kinematics import KINEMATICS_WIDTH, cropped_at_random, kinematics, partly_hidden
+from mlbcli.heads.kinematics import (
+    KINEMATICS_WIDTH,
+    body_joints,
+    cropped_at_random,
+    kinematics,
+    partly_hidden,
+    shaken,
+)
 from mlbcli.tasks import Form, Task
 from mlbcli.training.examples import Batch
 
@@ -67,7 +74,7 @@ class Model(nn.Module):
         for clip in clips:
             if self.takes_kinematics:
                 whole = clip.new_ones(1, len(clip), dtype=torch.bool)
-                clip = kinematics(clip[None], whole, augment=False)[0]
+                clip = kinematics(body_joints(clip[None], whole))[0]
             values = clip.double()
             steps += len(values)
             total += values.sum(0)
@@ -91,6 +98,12 @@ class Model(nn.Module):
                 share.logit() if self.task.form is Form.MULTI_LABEL else share.log()
             )
 
+    def study(self, training: Iterable[Batch]) -> None:
+        """Learn what needs no epochs."""
+
+    def weigh(self, validation: Iterable[Batch]) -> None:
+        """After an epoch, settle how far to trust each part of the model."""
+
     def inputs(self, features: Tensor, mask: Tensor) -> tuple[Tensor, Tensor]:
         """What the head sees of stored features."""
         values = features.to(torch.float32, copy=True)
@@ -99,7 +112,8 @@ class Model(nn.Module):
         if self.takes_kinematics:
             if self.training and not self.task.per_step:
                 values, mask = cropped_at_random(values, mask)
-            values = kinematics(values, mask, augment=self.training)
+            joints = body_joints(values, mask)
+            values = kinematics(shaken(joints) if self.training else joints)
         values.sub_(self.feature_mean).mul_(self.feature_scale)
         values.clamp_(-LARGEST_DEVIATION, LARGEST_DEVIATION)
         if self.training and self.takes_kinematics:

@@ -5,14 +5,14 @@ from dataclasses import dataclass
 
 from torch import Tensor
 
-from mlbcli.settings import DILATED, RecipeName
+from mlbcli.settings import COMMITTEE, RecipeName
 
 LARGEST_RATE = 0.01
 CLIP_BATCH, STEP_BATCH = 32, 8
 # Each clip is some 60 pictures there, all with gradients.
 HEATMAP_BATCH = 4
 FEWEST_BATCHES = 16
-DILATED_RATE = 0.003
+COMMITTEE_RATE = 0.003
 
 
 @dataclass(frozen=True)
@@ -23,17 +23,17 @@ class Recipe:
     head: str = ""
 
     @property
-    def _is_for_dilated(self) -> bool:
-        return self.name is RecipeName.DEFAULT and self.head == DILATED
+    def _is_for_committee(self) -> bool:
+        return self.name is RecipeName.DEFAULT and self.head == COMMITTEE
 
     @property
     def weight_decay(self) -> float:
-        return 0.05 if self._is_for_dilated else 0
+        return 0.05 if self._is_for_committee else 0
 
     @property
     def keeps_last_epoch(self) -> bool:
-        """The dilated head improves to the end, so a small validation part would pick by luck."""
-        return self._is_for_dilated
+        """The committee improves to the end, so a small validation part would pick by luck."""
+        return self._is_for_committee
 
     def dropout(self, width: int) -> float:
         """Narrow features have no spare copies of what they say, so less of them is dropped."""
@@ -59,5 +59,5 @@ class Recipe:
             return LARGEST_RATE * 0.1 ** (5 * epoch // self.epochs)
         # Adam moves every weight equally far, so a layer with many inputs needs a lower rate.
         rate = min(LARGEST_RATE, 0.05 / math.sqrt(parameter.numel() / len(parameter)))
-        rate = DILATED_RATE if self._is_for_dilated else rate
+        rate = COMMITTEE_RATE if self._is_for_committee else rate
         return rate * (1 + math.cos(math.pi * epoch / self.epochs)) / 2

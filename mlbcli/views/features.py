@@ -100,13 +100,14 @@ class FeatureSets:
     def all_rows(self, feature_set: FeatureSet) -> dict[str, Features]:
         return self.rows[feature_set.name, feature_set.fingerprint]
 
+    def tried_row(self, feature_set: FeatureSet, clip: Clip) -> Features | None:
+        """The clip's row, unless the clip has changed since it was made."""
+        row = self.all_rows(feature_set).get(clip.clip_id)
+        return row if row and row.origin == self.origin(feature_set, clip) else None
+
     def tried(self, feature_set: FeatureSet) -> dict[str, Features]:
-        """The rows whose clip is unchanged since they were made."""
-        return {
-            clip_id: row
-            for clip_id, row in self.all_rows(feature_set).items()
-            if clip_id in self.clips and row.origin == self.origin(feature_set, self.clips[clip_id])
-        }
+        clips = (self.clips[key] for key in self.all_rows(feature_set) if key in self.clips)
+        return {c.clip_id: row for c in clips if (row := self.tried_row(feature_set, c))}
 
     def current(self, feature_set: FeatureSet) -> dict[str, Features]:
         return {key: row for key, row in self.tried(feature_set).items() if row.status == DONE}

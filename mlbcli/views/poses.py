@@ -32,7 +32,7 @@ class ClipPoses:
     def of(
         cls, sets: FeatureSets, feature_set: FeatureSet | None, clip_id: str
     ) -> "ClipPoses | None":
-        row = sets.tried(feature_set).get(clip_id) if feature_set else None
+        row = sets.tried_row(feature_set, sets.clips[clip_id]) if feature_set else None
         if not isinstance(row, Pose) or not has_tracks(sets.store.root, row):
             return None
         path = sets.store.root / row.path

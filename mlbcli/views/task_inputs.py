@@ -14,7 +14,7 @@ from mlbcli.dataset.overlap import by_video
 from mlbcli.dataset.splits import Split, split_clips
 from mlbcli.errors import MlbError
 from mlbcli.records import DONE, Clip, Event, FeatureSet
-from mlbcli.settings import DILATED, Kind, Part, SplitRule, fingerprint
+from mlbcli.settings import COMMITTEE, Kind, Part, SplitRule, fingerprint
 from mlbcli.store.runs import RunSettings, Timing
 from mlbcli.tasks import TAIL_S, Form, Task, task_named
 from mlbcli.timeline import within
@@ -56,8 +56,8 @@ class TaskInputs:
         return by_clip
 
     def annotations_digest(self, head: str) -> str:
-        """The dilated head also learns from types and speeds, whatever its task."""
-        if head != DILATED:
+        """The committee also learns from types and speeds, whatever its task."""
+        if head != COMMITTEE:
             return self._answers_digest
         return fingerprint(self._answers_digest, [(c.pitch_type, c.speed_mph) for c in self.clips])
 
@@ -136,15 +136,8 @@ class TaskInputs:
         return [clip for clip in self.clips if not wanted or clip.video_id in wanted]
 
     def features_digest(self, feature_set: FeatureSet, games: Iterable[str]) -> str:
-        rows = self.sets.all_rows(feature_set)
-        return fingerprint(
-            [
-                (clip.clip_id, row.crc32)
-                for clip in self.in_games(games)
-                if (row := rows.get(clip.clip_id))
-                and (row.status, row.origin) == (DONE, self.sets.origin(feature_set, clip))
-            ]
-        )
+        rows = (self.sets.tried_row(feature_set, clip) for clip in self.in_games(games))
+        return fingerprint([(row.clip_id, row.crc32) for row in rows if row and row.status == DONE])
 
 
 def staleness(sets: FeatureSets) -> Callable[[RunSettings], bool]:

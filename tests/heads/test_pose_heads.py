@@ -4,7 +4,7 @@ import pytest
 import torch
 
 from mlbcli.heads import SKELETON_HEADS, heatmaps, stgcn
-from mlbcli.heads.kinematics import fill_gaps, kinematics
+from mlbcli.heads.kinematics import body_joints, fill_gaps, kinematics
 from mlbcli.settings import SKELETON_HEAD_NAMES
 from mlbcli.skeleton import from_pixels
 from mlbcli.tasks import TASKS
@@ -19,7 +19,7 @@ def test_the_command_line_knows_every_skeleton_head():
     assert tuple(SKELETON_HEADS) == SKELETON_HEAD_NAMES
 
 
-@pytest.mark.parametrize("head", ["stgcn", "heatmap-sub-events", "dilated", "lstm"])
+@pytest.mark.parametrize("head", ["stgcn", "heatmap-sub-events", "committee", "lstm"])
 def test_padding_and_neighbours_change_no_answer(head):
     torch.manual_seed(0)
     model, lengths = Blueprint(TASKS["type"], head, 54, 3, is_pose=True).build().eval(), [20, 1, 7]
@@ -82,6 +82,8 @@ def test_gaps_are_filled_as_numpy_interpolates():
 
 def test_kinematics_ignore_where_the_camera_points_and_its_zoom():
     moved = SKELETONS * torch.tensor([0.6, 0.6, 0.5]) + torch.tensor([0.1, -0.05, 0])
-    first, second = (kinematics(each.flatten(1)[None], ALL, False) for each in (SKELETONS, moved))
+    first, second = (
+        kinematics(body_joints(each.flatten(1)[None], ALL)) for each in (SKELETONS, moved)
+    )
     torch.testing.assert_close(first, second, atol=1e-3, rtol=0)
     assert first.std(1).max() > 0.1

@@ -33,7 +33,7 @@ def test_our_head_is_the_default_and_learns_each_task(posed):
     for task in ("type", "speed", "fast-slow"):
         posed("train", "--task", task, "--epochs", 8, "--name", task)
     results = {run["task"]: run for run in posed("eval", "--json").json}
-    assert {run["head"] for run in results.values()} == {"dilated"}
+    assert {run["head"] for run in results.values()} == {"committee"}
     assert min(results[task]["metrics"]["accuracy"] for task in ("type", "fast-slow")) >= 0.8
     assert results["speed"]["metrics"]["mae"] < 3 < 6 < results["speed"]["baseline"]["mae"]
     stored = posed.run_file("speed", "predictions").iloc[0]
@@ -78,7 +78,7 @@ def test_real_poses_beat_the_commonest_type_by_far(mlb, real_data):
     assert (
         "839 clips done" in mlb("pose", "--import", real_data / "pitcher-poses" / "buehler.npz").err
     )
-    mlb("train", "--task", "type", "--epochs", 30)
+    mlb("train", "--task", "type", "--epochs", 10)
     (run,) = mlb("eval", "--json").json
     assert run["baseline"]["accuracy"] == pytest.approx(0.416, abs=0.001)
-    assert run["metrics"]["accuracy"] > 0.65
+    assert run["metrics"]["accuracy"] > 0.8

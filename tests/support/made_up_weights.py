@@ -14,6 +14,8 @@ def answers(model, width):
 
     def made_up(name, tensor):
         values = wave(name, tensor.shape)
+        if name.endswith(("spreads", "relevance")):
+            return 1 + values / 2
         if tensor.ndim > 1:
             return values / tensor[0].numel() ** 0.5
         return 1 + values / 4 if name.endswith(("var", "weight", "scale")) else values / 4

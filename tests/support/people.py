@@ -2,6 +2,8 @@
 
 import numpy as np
 
+from mlbcli.skeleton import from_pixels
+
 # Across and down from the hips, in body heights.
 _STANDING = np.array(
     [
@@ -26,6 +28,22 @@ def pitcher(lift=1.0, confidence=0.8):
         return joints
 
     return at
+
+
+def delivery(lift, frames, elbow_out=0, seed=0):
+    """Stored features of a pitch whose leg is highest at frame `lift`, which may be a fraction."""
+    times = np.arange(frames) - lift
+
+    def around(moment, width):
+        return np.exp(-0.5 * ((times - moment) / width) ** 2)[:, None]
+
+    joints = np.tile(standing(520, 460, 280), (frames, 1, 1))
+    joints[:, [12, 13], 1] -= 110 * around(0, 3)
+    joints[:, [3, 4], 1] -= (70, 170) * around(10, 1.5)
+    joints[:, [0, 1, 2, 5], 1] += 50 * around(13, 3)
+    joints[:, [3], 0] += elbow_out * around(8, 1)
+    joints[..., :2] += np.random.default_rng(seed).normal(0, 1, (frames, 18, 2))
+    return from_pixels(joints, (1280, 720)).reshape(frames, -1)
 
 
 def still(*place):

@@ -78,7 +78,7 @@ def test_pooling_cannot(mlb, head):
 @pytest.mark.parametrize(
     "head",
     [
-        pytest.param(h, marks=pytest.mark.slow) if h in ("lstm", "tgm-super", "dilated") else h
+        pytest.param(h, marks=pytest.mark.slow) if h in ("lstm", "tgm-super", "committee") else h
         for h in STEP_HEADS
     ],
 )

@@ -13,7 +13,7 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from mlbcli.metrics.bootstrap import Floats
-from mlbcli.settings import DILATED
+from mlbcli.settings import COMMITTEE
 from mlbcli.store.runs import RunCard
 
 BLUE, ORANGE, GREY = "#2563a8", "#d9730d", "#8a8f98"
@@ -116,7 +116,7 @@ def losses(title: str, card: RunCard) -> Chart:
         axes.axvline(card.best_epoch, color=GREY, linestyle=":")
         axes.set(xlabel="Epoch", ylabel="Loss", ylim=(0, None))
         axes.locator_params("x", integer=True, min_n_ticks=1)
-        if card.settings.head == DILATED and card.settings.task != "detect":
+        if card.settings.head == COMMITTEE and card.settings.task != "detect":
             names[0] = "Training, with hints"
         axes.legend(axes.lines, [*names, "Kept"], loc="upper right")
     return chart

@@ -8,9 +8,8 @@ from mlbcli.records import DONE, FeatureSet, Run
 from mlbcli.reporting import Reporter, listed
 from mlbcli.running.selection import select_clips
 from mlbcli.settings import (
+    COMMITTEE,
     DEFAULT_EPOCHS,
-    DILATED,
-    DILATED_POSE_EPOCHS,
     POSE,
     SKELETON_HEAD_NAMES,
     RecipeName,
@@ -36,7 +35,7 @@ class Request:
     features: str | None = None
     split: SplitRule = SplitRule.CLEAN
     recipe: RecipeName = RecipeName.DEFAULT
-    epochs: int | None = None
+    epochs: int = DEFAULT_EPOCHS
     seed: int = 0
     games: tuple[str, ...] = ()
     name: str | None = None
@@ -106,15 +105,14 @@ def _train_one(
 
 
 def run_settings(inputs: TaskInputs, request: Request, feature_set: FeatureSet) -> RunSettings:
-    head = request.head or (DILATED if feature_set.is_pose else inputs.task.default_head)
-    epochs = DILATED_POSE_EPOCHS if head == DILATED and feature_set.is_pose else DEFAULT_EPOCHS
+    head = request.head or (COMMITTEE if feature_set.is_pose else inputs.task.default_head)
     return RunSettings(
         task=inputs.task.name,
         head=head,
         features=feature_set,
         split=request.split.value,
         recipe=request.recipe.value,
-        epochs=request.epochs or epochs,
+        epochs=request.epochs,
         seed=request.seed,
         games=sorted(set(request.games)),
         annotations=inputs.annotations_digest(head),
