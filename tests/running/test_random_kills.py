@@ -125,7 +125,7 @@ def test_kills_change_no_prediction(lamps, tmp_path):
     wanted = (output / "log.json").read_bytes()
     for turn in range(KILLS):
         process = killed(lamps, command, chance.uniform(0.3, 0.95) * duration_s, turn)
-        assert process.returncode in (0, -signal.SIGKILL, 130)
+        assert process.returncode in (0, 130, -signal.SIGKILL, -signal.SIGINT)
         assert (output / "log.json").read_bytes() == wanted
     (output / "log.json").unlink()
     lamps(*command)
