@@ -16,6 +16,8 @@ WIDTH = 3 * JOINTS
 NECK, SHOULDERS, HIPS, KNEES, ANKLES = 1, [2, 5], [8, 11], [9, 12], [10, 13]
 # Each joint's neighbour on the way to the neck.
 PARENTS = [1, 1, 1, 2, 3, 1, 5, 6, 2, 8, 9, 5, 11, 12, 0, 0, 14, 15]
+# Each joint's twin on the other side.
+MIRRORED = [0, 1, 5, 6, 7, 2, 3, 4, 11, 12, 13, 8, 9, 10, 15, 14, 17, 16]
 BONES = [(joint, parent) for joint, parent in enumerate(PARENTS) if joint != NECK]
 
 _NO_NECK = -1

@@ -14,7 +14,7 @@ from torch.nn import functional
 
 from mlbcli.heads.kinematics import KINEMATICS_WIDTH, kinematics
 from mlbcli.heads.masking import take_steps
-from mlbcli.skeleton import HIPS, KNEES, NECK
+from mlbcli.skeleton import HIPS, KNEES, MIRRORED, NECK
 
 # The steps that are described, of which some come before the top of the leg lift.
 STEPS, _BEFORE_LIFT = 96, 24
@@ -23,6 +23,8 @@ _PHASES = STEPS * _PHASES_A_STEP
 _RIGHT, _LEFT = [2, 3, 4, 8, 9, 10], [5, 6, 7, 11, 12, 13]
 _HEIGHTS = 2 * len(_RIGHT) + 2
 _ALIGNING_ROUNDS = 3
+# A clip is mirrored if its leans agree with the typical ones by less than this cosine.
+_OTHER_HAND = -0.2
 # A moment that fewer of the clips show is not described.
 _LEAST_COVERAGE = 0.25
 # Keeps a joint that stands still from turning noise into a signal.
@@ -39,17 +41,23 @@ class Bodies:
     def where_seen(self, values: Tensor) -> Tensor:
         return values.masked_fill(~self.seen[..., None], torch.nan)
 
+    def mirrored(self, which: Tensor) -> "Bodies":
+        other = self.joints[:, :, MIRRORED] * self.joints.new_tensor([-1, 1])
+        return Bodies(torch.where(which.view(-1, 1, 1, 1), other, self.joints), self.seen)
+
 
 class TypicalDelivery(nn.Module):
-    """Each buffer has a row for every phase, which is a quarter step. NaN is "not described"."""
+    """`leans` has a row a step, and the others one a phase, or quarter step. NaN is unknown."""
 
     heights: Tensor
+    leans: Tensor
     centres: Tensor
     spreads: Tensor
 
     def __init__(self) -> None:
         super().__init__()
         self.register_buffer("heights", torch.zeros(_PHASES, _HEIGHTS))
+        self.register_buffer("leans", torch.zeros(STEPS, len(_RIGHT)))
         self.register_buffer("centres", torch.zeros(_PHASES, KINEMATICS_WIDTH))
         self.register_buffer("spreads", torch.ones(_PHASES, KINEMATICS_WIDTH))
 
@@ -64,6 +72,13 @@ class TypicalDelivery(nn.Module):
             ]
             self.heights.copy_(_median(torch.cat(heights), _LEAST_COVERAGE))
             starts = [self.starts(bodies) for bodies in batches]
+
+        # The leading singular vector does not cancel out where both hands are as common.
+        leans = torch.cat([_leans(*each) for each in zip(batches, starts, strict=True)]).flatten(1)
+        leading = torch.linalg.svd(leans.cpu(), full_matrices=False).Vh[0].to(leans.device)
+        is_commoner_hand = (leans @ leading).median() >= 0
+        self.leans.copy_(torch.where(is_commoner_hand, leading, -leading).view_as(self.leans))
+        batches = [self.same_handed(*each) for each in zip(batches, starts, strict=True)]
 
         # Real frames alone, as interpolating would round off the throwing arm's path.
         moments = [start + phases for start in starts]
@@ -91,9 +106,15 @@ class TypicalDelivery(nn.Module):
         best = _lowest_point(totals[:, :, 0].transpose(1, 2).flatten(1))
         return (best - (_PHASES - 1)) / _PHASES_A_STEP
 
+    def same_handed(self, bodies: Bodies, starts: Tensor) -> Bodies:
+        """Mirrors those who throw with the other hand than most of the training clips."""
+        own = _leans(bodies, starts)
+        cosines = functional.cosine_similarity(own.flatten(1), (self.leans * (own != 0)).flatten(1))
+        return bodies.mirrored(cosines < _OTHER_HAND)
+
     def departures(self, bodies: Bodies, starts: Tensor) -> Tensor:
         """Batch x `STEPS` x kinematics, from -1 to 1. Zero is typical, or unknown."""
-        values = bodies.where_seen(kinematics(bodies.joints))
+        values = bodies.where_seen(kinematics(self.same_handed(bodies, starts).joints))
         frames = torch.arange(values.shape[1], device=values.device)
         phases = ((frames - starts) * _PHASES_A_STEP).view(1, -1)
         centres, spreads = (
@@ -111,6 +132,14 @@ def _heights(joints: Tensor) -> Tensor:
     hips = joints[:, :, HIPS, 1].mean(2, keepdim=True)
     right, left, neck = (joints[:, :, each, 1] - hips for each in (_RIGHT, _LEFT, [NECK]))
     return torch.cat([right.minimum(left), right.maximum(left), neck, hips], dim=2)
+
+
+def _leans(bodies: Bodies, starts: Tensor) -> Tensor:
+    """Batch x `STEPS` x pairs of joints: how far each pair's middle is to the right of the neck."""
+    across = bodies.joints[..., 0]
+    middles = (across[:, :, _RIGHT] + across[:, :, _LEFT]) / 2 - across[:, :, [NECK]]
+    times = starts + torch.arange(STEPS, device=starts.device)
+    return _between(bodies.where_seen(middles), times).nan_to_num()
 
 
 def _top_of_lift(bodies: Bodies) -> Tensor:

@@ -17,6 +17,10 @@ def bodies(*clips):
     return Bodies(body_joints(features, mask), mask)
 
 
+def left_handed(clip):
+    return (clip.reshape(-1, 18, 3)[:, LEFT_FOR_RIGHT] * np.float32([-1, 1, 1])).reshape(-1, 54)
+
+
 @pytest.fixture(scope="module")
 def typical():
     clips = [delivery(lift, 50 + n % 9, seed=n) for n, lift in enumerate(LIFTS)]
@@ -37,8 +41,7 @@ def test_new_clips_are_aligned_to_a_tenth_of_a_frame(typical):
 
 
 def test_a_left_hander_and_clips_that_miss_the_lift_or_the_throw_are_aligned(typical):
-    mirrored = delivery(15.4, 45).reshape(-1, 18, 3)[:, LEFT_FOR_RIGHT] * np.float32([-1, 1, 1])
-    clips = [mirrored.reshape(-1, 54), delivery(-3.3, 30), delivery(40.7, 46)]
+    clips = [left_handed(delivery(15.4, 45)), delivery(-3.3, 30), delivery(40.7, 46)]
     assert errors(typical, clips, [15.4, -3.3, 40.7]).max() < 0.3
 
 
@@ -51,6 +54,18 @@ def test_a_departure_shows_at_one_step_wherever_the_frames_fall(typical):
         assert change.argmax() == pytest.approx(32, abs=1)
         assert change.max() > 0.5
         assert change[:27].abs().max() < 0.1
+
+
+@pytest.mark.parametrize("every", [2, 5])
+def test_a_mix_of_hands_departs_as_one_hand_does(every):
+    clips = [delivery(lift, 50, elbow_out=n % 3 * 4, seed=n) for n, lift in enumerate(LIFTS)]
+    mixed = [clip if n % every else left_handed(clip) for n, clip in enumerate(clips)]
+    sizes = []
+    for each in (bodies(*clips), bodies(*mixed)):
+        (fitted := TypicalDelivery()).fit([each])
+        # Which hand is taken as typical is a toss-up for an even mix, so compare sizes alone.
+        sizes.append(fitted.departures(each, fitted.starts(each)).abs().mean(2))
+    torch.testing.assert_close(*sizes, atol=0.03, rtol=0)
 
 
 def test_padding_and_frames_without_the_pitcher_change_nothing(typical):

@@ -39,6 +39,7 @@ def delivery(lift, frames, elbow_out=0, seed=0):
 
     joints = np.tile(standing(520, 460, 280), (frames, 1, 1))
     joints[:, [12, 13], 1] -= 110 * around(0, 3)
+    joints[:, [12, 13], 0] += 60 * around(0, 3)
     joints[:, [3, 4], 1] -= (70, 170) * around(10, 1.5)
     joints[:, [0, 1, 2, 5], 1] += 50 * around(13, 3)
     joints[:, [3], 0] += elbow_out * around(8, 1)
