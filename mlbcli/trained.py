@@ -54,6 +54,12 @@ class TrainedRun:
                 f'The run "{self.name}" takes steps x {wanted.width} features of "{wanted.name}", '
                 f"not an array of shape {features.shape}."
             )
+        if not np.isfinite(features).all():
+            raise MlbError(
+                "The features hold NaN or infinity." + " A missed joint is zeros." * wanted.is_pose
+            )
+        if wanted.is_pose and not self.task.per_step and not features.any():
+            raise MlbError("The features show no pitcher: every joint is zeros.")
         steps = features[-(self.card.tail_steps or len(features)) :].astype(np.float32)
         batch = torch.from_numpy(steps)[None].to(self.device)
         outputs = self.model(batch, batch.new_ones(batch.shape[:2], dtype=torch.bool))

@@ -85,11 +85,13 @@ class Offer:
         if array.ndim == 3:  # One person.
             array = array[:, None]
         is_known = array.ndim == 4 and array.shape[2] in JOINT_COUNTS and array.shape[3] == 3
-        if not is_known or not len(array) or array.dtype.kind not in "fiu":
+        if not is_known or array.dtype.kind not in "fiu":
             raise MlbError(
                 f"{self.name} is {array.dtype} of shape {shape}; expected frames x people x joints "
                 "x (x, y, confidence), with 17, 18 or 25 joints."
             )
+        if not len(array):
+            raise MlbError(f"{self.name} has no frames.")
         _check_counts(self.name, *array.shape[:2])
         keypoints = array.astype(np.float32)
         # Other programs mark a missed joint with NaN, or leave it at the origin.

@@ -81,7 +81,7 @@ def test_nan_is_a_missed_joint_and_other_frames_need_their_size(indexed):
     [
         (np.zeros((5, 1, 18, 3)), "No pitcher"),
         (np.zeros((5, 1, 19, 3)), "17, 18 or 25"),
-        (np.zeros((0, 1, 18, 3)), "expected frames"),
+        (np.zeros((0, 1, 18, 3)), "has no frames"),
         (ALONE[..., :2], "expected frames"),
         (ALONE * (1, 1, 100), "confidence of 80"),
         (np.array([{"code": 1}]), "not a whole NumPy file"),
@@ -101,6 +101,11 @@ def test_a_brief_clip_of_a_crowd_is_not_taken_for_people_first(indexed):
     crowd = [still(60 + 100 * number, 100, 70) for number in range(12)]
     import_poses(indexed, {"a": scene(4, pitcher(), *crowd)})
     assert stored_pixels(indexed, "a")[0] == pytest.approx(pitcher()(0), abs=4)
+
+
+def test_mixed_frame_rates_are_named(indexed):
+    assert "frames a second" not in import_poses(indexed, {"a": ALONE, "b/c": ALONE}).err
+    assert "one rate" in import_poses(indexed, {"b/c": ALONE.repeat(2, axis=0)}).err
 
 
 def test_bad_files_are_named_and_displace_nothing(indexed, tmp_path):

@@ -41,6 +41,15 @@ def test_our_head_is_the_default_and_learns_each_task(posed):
     assert run.scores(posed.workspace.features(stored.clip_id, "pose")) == pytest.approx(
         stored.score
     )
+    for value, cause in ((np.nan, "NaN"), (0, "no pitcher")):
+        with pytest.raises(mlbcli.MlbError, match=cause):
+            run.scores(np.full((30, 54), value))
+
+
+def test_clips_without_an_answer_are_counted(posed):
+    posed.index_rows([row | {"speed": ""} for row in rows_for()[:7]] + rows_for()[7:])
+    said = posed("train", "--task", "speed", "--epochs", 1).err
+    assert "Left out 7 clips not annotated for speed" in said
 
 
 def test_hints_come_from_the_training_part_alone_and_count_for_staleness(posed):

@@ -5,6 +5,8 @@ from dataclasses import replace
 from functools import cache
 from pathlib import Path
 
+import numpy as np
+
 from mlbcli import skeleton
 from mlbcli.devices import job_devices
 from mlbcli.errors import MlbError
@@ -36,6 +38,7 @@ from mlbcli.views.source import Source
 
 # Starting a process costs as much as tracking this many imported clips.
 _IMPORTS_PER_PROCESS = 100
+_SAME_RATE = 1.15
 
 
 class _Ledger:
@@ -161,4 +164,19 @@ def import_poses(
         count = min(job.workers or usable_cores(), len(units) // _IMPORTS_PER_PROCESS + 1)
         with workers.processes(count) as pool:
             ledger.run(units, pool, reporter)
+    _name_mixed_rates(FeatureSets(store, ledger.sets.clips), reporter)
     return ledger.outcome
+
+
+def _name_mixed_rates(sets: FeatureSets, reporter: Reporter) -> None:
+    """They are not resampled, as clip times that are only rough would then mix rates that agree."""
+    rates = [
+        row.steps / (sets.clips[key].end_s - sets.clips[key].start_s)
+        for key, row in sets.current(pose_set(None)).items()
+    ]
+    low, high = np.percentile(rates or [0], [5, 95])
+    if high > _SAME_RATE * low:
+        reporter.note(
+            f"By their clips' start and end, these poses have {low:.3g} to {high:.3g} frames a "
+            "second. Heads count time in frames, so they learn much better from one rate."
+        )

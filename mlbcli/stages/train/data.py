@@ -38,6 +38,8 @@ class TaskData:
         split = inputs.split(SplitRule(settings.split), settings.games)
         self.dropped = dict(Counter(split.dropped.values()))
 
+        self.unanswered = sum(self.task.answer(c) is None for c in inputs.in_games(settings.games))
+
         rows = inputs.sets.current(settings.features)
         equal_lengths = Kind.NEGATIVE in self.task.kinds and settings.split != SplitRule.RELEASED
         self.items: dict[Part, list[_Item]] = {part: [] for part in Part}

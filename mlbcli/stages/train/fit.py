@@ -43,6 +43,10 @@ def fit_run(
     )
     if left_out := sum(data.missing.values()):
         reporter.note(f"Left out {counted(left_out, 'clip')} with no current features.")
+    if data.unanswered:
+        reporter.note(
+            f"Left out {counted(data.unanswered, 'clip')} not annotated for {settings.task}."
+        )
     if not counts[Part.VALIDATION]:
         reporter.note("There are too few clips for a validation part, so the last epoch is kept.")
     training = data.examples(Part.TRAIN)
