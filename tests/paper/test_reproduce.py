@@ -72,6 +72,9 @@ def test_every_table_prints_past_failed_clips_and_nothing_runs_twice(
     assert "not run" not in first.out
     assert "56.2 / 62.5 / 62.6" in first.out
     assert max(map(len, first.out.splitlines())) <= 80
+    mlb("report")
+    page = (mlb.root / "report.html").read_text()
+    assert all(name in page for name in mlb.manifest("runs").run)
     again = mlb(*TRIAL, "--json", status=1)
     assert not [word for word in ("Extracting", "Computing", "Training") if word in again.err]
     table = again.json[3]

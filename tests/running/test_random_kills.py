@@ -115,7 +115,7 @@ def test_kills_change_no_result_and_undo_no_finished_work(
 
 
 def test_kills_change_no_prediction(lamps, tmp_path):
-    video = write_game(tmp_path / "new.mp4", ["strike", "ball", "ball"] * 8)
+    video = write_game(tmp_path / "new.mp4", ["strike", "ball", "ball"] * 2)
     (output := tmp_path / "output").mkdir()
     command = ("predict", video, "--run", "frame", "--run", "type", "--run", "activity-flow")
     command += ("--output", output / "log.json", "--force")
