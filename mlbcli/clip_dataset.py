@@ -12,6 +12,7 @@ from torch.nn.utils.rnn import pad_sequence
 from torch.utils.data import Dataset
 
 from mlbcli.errors import MlbError
+from mlbcli.heads.masking import mask_of
 from mlbcli.records import Clip
 from mlbcli.reporting import counted
 from mlbcli.settings import DEFAULT_FPS, Kind, Part, SplitRule, Stream, rounded_rate
@@ -123,7 +124,5 @@ class ClipDataset(Dataset[Sample]):
     def collate(samples: Sequence[Sample]) -> Batch:
         """Pads in time. The mask is true on real steps, as every head expects."""
         values, targets, clip_ids = map(list, zip(*samples, strict=True))
-        lengths = torch.tensor(list(map(len, values)))
-        mask = torch.arange(int(lengths.max())) < lengths[:, None]
         padded = pad_sequence(values, batch_first=True), pad_sequence(targets, batch_first=True)
-        return Batch(padded[0], mask, padded[1], clip_ids)
+        return Batch(padded[0], mask_of(values), padded[1], clip_ids)

@@ -62,31 +62,38 @@ class TypicalDelivery(nn.Module):
         self.register_buffer("spreads", torch.ones(_PHASES, KINEMATICS_WIDTH))
 
     def fit(self, batches: Sequence[Bodies]) -> None:
+        starts = self._fit_heights(batches)
+        self._fit_leans(batches, starts)
+        self._fit_centres(list(map(self.same_handed, batches, starts)), starts)
+
+    def _fit_heights(self, batches: Sequence[Bodies]) -> list[Tensor]:
         """Start from each clip's leg lift. Then take medians and align to them, in turn."""
-        phases = torch.arange(_PHASES, device=self.heights.device) / _PHASES_A_STEP
         starts = [_top_of_lift(bodies) - _BEFORE_LIFT for bodies in batches]
         for _ in range(_ALIGNING_ROUNDS):
             heights = [
-                _between(bodies.where_seen(_heights(bodies.joints)), start + phases)
+                _between(bodies.where_seen(_heights(bodies.joints)), _phase_times(start))
                 for bodies, start in zip(batches, starts, strict=True)
             ]
             self.heights.copy_(_median(torch.cat(heights), _LEAST_COVERAGE))
             starts = [self.starts(bodies) for bodies in batches]
+        return starts
 
-        # The leading singular vector does not cancel out where both hands are as common.
-        leans = torch.cat([_leans(*each) for each in zip(batches, starts, strict=True)]).flatten(1)
+    def _fit_leans(self, batches: Sequence[Bodies], starts: list[Tensor]) -> None:
+        """The leading singular vector does not cancel out where both hands are as common."""
+        leans = torch.cat(list(map(_leans, batches, starts))).flatten(1)
         leading = torch.linalg.svd(leans.cpu(), full_matrices=False).Vh[0].to(leans.device)
         is_commoner_hand = (leans @ leading).median() >= 0
         self.leans.copy_(torch.where(is_commoner_hand, leading, -leading).view_as(self.leans))
-        batches = [self.same_handed(*each) for each in zip(batches, starts, strict=True)]
 
-        # Real frames alone, as interpolating would round off the throwing arm's path.
-        moments = [start + phases for start in starts]
+    def _fit_centres(self, batches: Sequence[Bodies], starts: list[Tensor]) -> None:
+        """From real frames alone, as interpolating would round off the throwing arm's path."""
+        moments = list(map(_phase_times, starts))
         nearest = [
             _at(bodies.where_seen(kinematics(bodies.joints)), times.round())
             for bodies, times in zip(batches, moments, strict=True)
         ]
-        values, misses = torch.cat(nearest), (torch.cat(moments) - torch.cat(moments).round()).abs()
+        values = torch.cat(nearest)
+        misses = torch.cat([(times - times.round()).abs() for times in moments])
         values[misses > misses.median(0).values] = torch.nan
         self.centres.copy_(_median(values, _LEAST_COVERAGE / 2))
         self.spreads.copy_(2 * _median((values - self.centres).abs(), 0) + _LEAST_SPREAD)
@@ -122,6 +129,10 @@ class TypicalDelivery(nn.Module):
         )
         of_frames = ((values - centres) / spreads).tanh().nan_to_num()
         return _between(of_frames, starts + torch.arange(STEPS, device=values.device), outside=0)
+
+
+def _phase_times(starts: Tensor) -> Tensor:
+    return starts + torch.arange(_PHASES, device=starts.device) / _PHASES_A_STEP
 
 
 def _heights(joints: Tensor) -> Tensor:

@@ -37,6 +37,11 @@ def partly_hidden(values: Tensor, mask: Tensor) -> Tensor:
     return values.mul(distances.gt(share * _MOST_HIDDEN / 2).unsqueeze(2))
 
 
+def steps_seen(features: Tensor, mask: Tensor) -> Tensor:
+    """Batch x time: whether any of the pitcher's joints is seen."""
+    return mask & (features[..., 2::3] > 0).any(2)
+
+
 def body_joints(features: Tensor, mask: Tensor) -> Tensor:
     """Batch x time x 54, to batch x time x joints x 2 in body units and without gaps."""
     return _in_body_units(fill_gaps(features.unflatten(2, (JOINTS, 3)), mask), mask)

@@ -1,7 +1,15 @@
 """Operations on padded batches that keep padding out of the answer."""
 
+from collections.abc import Sequence
+
 import torch
 from torch import Tensor, nn
+
+
+def mask_of(clips: Sequence[Tensor]) -> Tensor:
+    """For these clips once they are padded to one length. It is on the CPU."""
+    lengths = torch.tensor(list(map(len, clips)))
+    return torch.arange(int(lengths.max())) < lengths[:, None]
 
 
 def zero_padding(values: Tensor, mask: Tensor) -> Tensor:

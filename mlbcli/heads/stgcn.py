@@ -6,6 +6,7 @@ import torch
 from torch import Tensor, nn
 
 from mlbcli.devices import training_autocast
+from mlbcli.heads.kinematics import steps_seen
 from mlbcli.heads.masking import take_steps
 from mlbcli.skeleton import BONES, JOINTS, NECK, WIDTH
 
@@ -82,7 +83,7 @@ class STGCN(nn.Module):
 
 def _stretched(features: Tensor, mask: Tensor) -> Tensor:
     """Evenly spaced steps, from the first in which the pitcher is seen to the last."""
-    seen = ((features[..., 2::3] > 0).any(2) & mask).int()
+    seen = steps_seen(features, mask).int()
     first, last = seen.argmax(1, keepdim=True), seen.cumsum(1).argmax(1, keepdim=True)
     shares = (torch.arange(STEPS, device=mask.device) + 0.5) / STEPS
     return take_steps(features, first + (shares * (last + 1 - first)).long())

@@ -11,6 +11,8 @@ from numpy.typing import NDArray
 from torch import Tensor
 from torch.nn.utils.rnn import pad_sequence
 
+from mlbcli.heads.masking import mask_of
+
 # Features beyond this stay in their files, so memory does not grow with the dataset.
 CPU_CACHE_BYTES = 1_500_000_000
 GPU_CACHE_SHARE = 0.4
@@ -61,8 +63,7 @@ class Loader:
             clips = [self.features(example) for example in chosen]
             if len({clip.dtype for clip in clips}) > 1:
                 clips = [clip.float() for clip in clips]
-            lengths = torch.tensor([len(clip) for clip in clips])
-            mask = torch.arange(int(lengths.max())) < lengths[:, None]
+            mask = mask_of(clips)
             targets = pad_sequence([torch.from_numpy(e.target) for e in chosen], batch_first=True)
             hints = torch.tensor([example.hints for example in chosen])
             small = mask, targets, hints, mask.flatten().nonzero()[:, 0]

@@ -9,7 +9,7 @@ from torch import Tensor, nn
 
 from mlbcli.heads import MakeHead
 from mlbcli.heads.delivery import STEPS, Bodies, TypicalDelivery
-from mlbcli.heads.kinematics import KINEMATICS_WIDTH, body_joints, shaken
+from mlbcli.heads.kinematics import KINEMATICS_WIDTH, body_joints, shaken, steps_seen
 from mlbcli.training.committee import Committee
 from mlbcli.training.examples import Batch
 from mlbcli.training.relevance import fit_linear
@@ -102,5 +102,4 @@ def _reader(outputs: int) -> nn.Module:
 
 
 def _bodies(features: Tensor, mask: Tensor) -> Bodies:
-    confidences = features[..., 2::3]
-    return Bodies(body_joints(features.float(), mask), mask & (confidences > 0).any(2))
+    return Bodies(body_joints(features.float(), mask), steps_seen(features, mask))

@@ -47,7 +47,7 @@ def write_preview(
             raise StopStage(stopped)
         sets, shown = FeatureSets(store, clips), pose_set(request)
     if not (poses := ClipPoses.of(sets, shown, clip_id)):
-        cause = (row := sets.tried(shown).get(clip_id)) and row.error
+        cause = (row := sets.tried_row(shown, clip)) and row.error
         raise MlbError(cause or f'Clip "{clip_id}" has no current poses. Run: {sets.command(POSE)}')
     if poses.row.error:
         reporter.note(poses.row.error)
