@@ -24,7 +24,7 @@ def make_broadcast(
             stream = output.add_stream(
                 "libx264", RATE, {"preset": "veryfast", "g": "300", "b": bits}
             )
-            stream.width, stream.height, count = *size, 0
+            stream.codec_context.width, stream.codec_context.height, count = *size, 0
             for path in bench.footage("hd60*"):
                 with av.open(str(path)) as source:
                     for frame in source.decode(video=0):

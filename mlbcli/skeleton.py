@@ -56,7 +56,7 @@ def to_pixels(skeletons: Skeletons, frame: FrameSize) -> NDArray[np.float64]:
 def mass_centres(skeletons: Skeletons) -> Skeletons:
     """The mean position of each skeleton's seen joints."""
     seen = is_seen(skeletons).sum(axis=-1, keepdims=True, dtype=np.float32)
-    centres: Skeletons = skeletons[..., :2].sum(axis=-2) / np.maximum(seen, 1)
+    centres: Skeletons = np.divide(skeletons[..., :2].sum(axis=-2), np.maximum(seen, 1))
     return centres
 
 

@@ -8,7 +8,7 @@ from typing import Annotated
 
 import typer
 
-from mlbcli import __version__
+from mlbcli import __version__, systems
 from mlbcli.cli import data, looking, models, overview, pose, predict
 from mlbcli.errors import MlbError, StopStage
 
@@ -52,6 +52,8 @@ def root_options(
     The whole job:
       mlb download && mlb extract && mlb features && mlb train && mlb eval
     """
+    if problem := systems.unsupported():
+        raise MlbError(problem)
     context.obj = root and root.expanduser()
 
 

@@ -51,7 +51,7 @@ def _split_into_passes(
                 dual_slots[pair] ^= 1
                 last_jobs[index] = job
                 job += 1
-    return jobs, last_jobs, [(passes > launch).sum() for launch in range(passes.max())]
+    return jobs, last_jobs, [int((passes > launch).sum()) for launch in range(passes.max())]
 
 
 class Launcher:
@@ -62,12 +62,13 @@ class Launcher:
 
     def __init__(self, kernel: Any, lanes: int) -> None:
         self.kernel, self.lanes = kernel, lanes
+        # From version 3.10, Triton fuses multiplies and adds only when it is asked to.
+        self.options = {"num_warps": min(lanes, BLOCK) // WARP, "enable_fp_fusion": True}
         self.compiled: Any = None
 
     def __call__(self, grid: tuple[int, int, int], *arguments: object) -> None:
         if self.compiled is None:
-            warps = min(self.lanes, BLOCK) // WARP
-            self.compiled = self.kernel[grid](*arguments, self.lanes, num_warps=warps)
+            self.compiled = self.kernel[grid](*arguments, self.lanes, **self.options)
         else:
             self.compiled[grid](*arguments, self.lanes)
 

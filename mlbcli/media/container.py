@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager
+from fractions import Fraction
 from pathlib import Path
 from typing import Any, TypeAlias
 
@@ -14,15 +15,21 @@ from mlbcli.errors import MlbError
 
 Packet: TypeAlias = "av.Packet[Any]"
 
+# Python 3.11 gets PyAV 18, which fails on a title that is not UTF-8 unless it is told otherwise.
+_ANY_METADATA: dict[str, Any] = {"metadata_errors": "replace"} if av.__version__ < "19" else {}
+
+
+def fraction(ratio: Any) -> Fraction:
+    """A rate or time base, or zero if it is unset. Each PyAV has its own type for them."""
+    return Fraction(ratio.numerator, ratio.denominator) if ratio else Fraction(0)
+
 
 @contextmanager
 def open_video(path: Path) -> Iterator[tuple[InputContainer, VideoStream]]:
     try:
         # FFmpeg would read a relative name with a colon as a protocol, and a playlist as links.
         options = {"protocol_whitelist": "file"}
-        with av.open(
-            str(path.absolute()), container_options=options, metadata_errors="replace"
-        ) as file:
+        with av.open(str(path.absolute()), "r", container_options=options, **_ANY_METADATA) as file:
             streams = [
                 s for s in file.streams.video if not s.disposition & Disposition.attached_pic
             ]

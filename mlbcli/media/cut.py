@@ -39,7 +39,7 @@ def cut_clip(
         timeline.times[frames.start : frames.stop + 1], timeline.times[-1] + timeline.frame_duration
     )
     ticks = np.rint((edges[: len(frames) + 1] - edges[0]) * (_TIMESCALE / SECOND)).astype(np.int64)
-    start_s = video.index.stamps[frames.start] * (video.stream.time_base or 0)
+    start_s = int(video.index.stamps[frames.start]) * video.time_base
     clip = _Clip(video, sound, frames, ticks, float(start_s), target)
     if not reencode and video.stream.codec_context.codec.canonical_name in _COPYABLE:
         clip.copy()
@@ -121,7 +121,7 @@ class _Clip:
     def _retime(self, stamps: Times) -> Times:
         """The clip's frames get their exact times; hidden ones keep their distance from those."""
         wanted = self.video.index.stamps[self.frames.start : self.frames.stop]
-        ticks_per_stamp = float((self.video.stream.time_base or 0) * _TIMESCALE)
+        ticks_per_stamp = float(self.video.time_base * _TIMESCALE)
         shown = np.rint((stamps - wanted[0]) * ticks_per_stamp).astype(np.int64)
         inside = (stamps >= wanted[0]) & (stamps <= wanted[-1])
         shown[inside] = self.ticks[wanted.searchsorted(stamps[inside])]

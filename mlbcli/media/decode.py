@@ -11,7 +11,7 @@ from av.container import InputContainer
 from av.video.stream import VideoStream
 
 from mlbcli.errors import MlbError
-from mlbcli.media.container import Packet, open_video
+from mlbcli.media.container import Packet, fraction, open_video
 from mlbcli.media.frame_index import FrameIndex
 from mlbcli.timeline import SECOND, Times
 
@@ -21,6 +21,7 @@ _WORTH_A_SEEK = 16
 class VideoReader:
     def __init__(self, file: InputContainer, stream: VideoStream, index: FrameIndex) -> None:
         self.file, self.stream, self.index = file, stream, index
+        self.time_base = fraction(stream.time_base)
         # Decoders patch damaged frames up in silence. H.264's at least marks them as corrupt, and
         # with this option it would also reject a sound start in an open group.
         if stream.codec_context.name != "h264":
@@ -34,7 +35,7 @@ class VideoReader:
         wanted = int(keyframes[position])
         # A seek can land after its target, so aim at earlier keyframes, then before the first.
         targets = [int(keyframes[position - back]) for back in (0, 1, 2, 8) if back <= position]
-        before_start = int(keyframes[0] - 10 / (self.stream.time_base or 1))
+        before_start = int(keyframes[0]) - round(10 / self.time_base)
         for target in (*targets, before_start):
             self.file.seek(target, stream=self.stream)
             packets = self.file.demux(self.stream)

@@ -12,7 +12,7 @@ from av.container import InputContainer
 from av.video.stream import VideoStream
 
 from mlbcli.errors import MlbError
-from mlbcli.media.container import open_video
+from mlbcli.media.container import fraction, open_video
 from mlbcli.settings import MAX_SOURCE_SIDE
 from mlbcli.timeline import SECOND, Timeline, Times, frame_times
 
@@ -57,10 +57,11 @@ class Scan:
 
 def scan(path: Path) -> Scan:
     with open_video(path) as (file, stream):
-        if max(stream.width, stream.height) > MAX_SOURCE_SIDE:
+        decoder = stream.codec_context
+        if max(decoder.width, decoder.height) > MAX_SOURCE_SIDE:
             raise MlbError(f"{path.name} is over the limit of {MAX_SOURCE_SIDE} pixels a side.")
         # AVI numbers its frames in decoding order, which is not the order in which they are shown.
-        is_reordered_blindly = file.format.name == "avi" and stream.codec_context.has_b_frames
+        is_reordered_blindly = file.format.name == "avi" and decoder.has_b_frames
         stamps, keyframes, last_is_whole = array("q"), array("q"), True
         for packet in file.demux(stream):
             if not packet.size:
@@ -81,18 +82,16 @@ def scan(path: Path) -> Scan:
         if shortfall:  # The lost packets may belong between the last frames that arrived.
             whole = index.stamps[index.stamps < min(stamps[-_REORDER_DEPTH:])]
             index = _index(path, stream, whole, index.keyframe_stamps)
-        return Scan(
-            index, stream.codec_context.codec.canonical_name, stream.width, stream.height, shortfall
-        )
+        return Scan(index, decoder.codec.canonical_name, decoder.width, decoder.height, shortfall)
 
 
 def _index(path: Path, stream: VideoStream, stamps: Times, keyframes: Times) -> FrameIndex:
     stamps = np.unique(stamps)
-    if len(stamps) < 2 or stream.time_base is None:
+    if len(stamps) < 2 or not stream.time_base:
         raise MlbError(
             f"{path.name} holds fewer than two whole frames: it is a still picture, or cut short."
         )
-    times = frame_times(stamps, stream.time_base, stream.guessed_rate)
+    times = frame_times(stamps, fraction(stream.time_base), fraction(stream.guessed_rate))
     return FrameIndex(stamps, np.unique(keyframes), Timeline(times))
 
 
@@ -107,10 +106,11 @@ def _shortfall(
 
 def _stated_duration_s(file: InputContainer, stream: VideoStream) -> float:
     """The picture's own duration, as sound may run on past it; 0 if the file gives none."""
-    if stream.duration and stream.time_base:
-        return float(stream.duration * stream.time_base)
+    time_base = fraction(stream.time_base)
+    if stream.duration:
+        return float(stream.duration * time_base)
     # Matroska counts a duration from time zero, and not from the first frame.
-    start_s = float((stream.start_time or 0) * (stream.time_base or 0))
+    start_s = float((stream.start_time or 0) * time_base)
     if tag := stream.metadata.get("DURATION"):
         hours, minutes, seconds = map(float, tag.split(":"))
         return hours * 3600 + minutes * 60 + seconds - start_s

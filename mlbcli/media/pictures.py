@@ -12,6 +12,7 @@ from av.video.reformatter import ColorRange, Colorspace, Interpolation, VideoRef
 from av.video.stream import VideoStream
 from numpy.typing import NDArray
 
+from mlbcli.media.container import fraction
 from mlbcli.media.decode import VideoReader
 from mlbcli.timeline import Times
 
@@ -25,9 +26,10 @@ class Scaler:
     """With no `short_side`, frames keep their height."""
 
     def __init__(self, stream: VideoStream, short_side: int | None) -> None:
-        width = stream.width * (stream.sample_aspect_ratio or 1)
-        scale = Fraction(short_side) / min(width, stream.height) if short_side else 1
-        self.size = [max(2, int(side * scale / 2) * 2) for side in (width, stream.height)]
+        height = stream.codec_context.height
+        width = stream.codec_context.width * (fraction(stream.sample_aspect_ratio) or 1)
+        scale = Fraction(short_side) / min(width, height) if short_side else 1
+        self.size = [max(2, int(side * scale / 2) * 2) for side in (width, height)]
         self.reformatter = VideoReformatter()
 
     def __call__(self, frame: av.VideoFrame) -> av.VideoFrame:
@@ -71,7 +73,8 @@ def rgb(scaled: av.VideoFrame, reformatter: VideoReformatter) -> Pixels:
 
 def rgb_pictures(video: VideoReader, numbers: Times, most_short_side: int) -> Iterator[Pixels]:
     """These frames of a video, shrunk if their short side is longer."""
-    is_larger = min(video.stream.width, video.stream.height) > most_short_side
+    decoder = video.stream.codec_context
+    is_larger = min(decoder.width, decoder.height) > most_short_side
     scale = Scaler(video.stream, most_short_side if is_larger else None)
     reformatter = VideoReformatter()
     return (np.ascontiguousarray(rgb(scale(frame), reformatter)) for frame in video.frames(numbers))

@@ -8,7 +8,7 @@ from pathlib import Path
 import av
 from av.container import InputContainer, OutputContainer
 
-from mlbcli.media.container import Packet, open_video
+from mlbcli.media.container import Packet, fraction, open_video
 
 _COPYABLE = ("aac", "mp3", "opus", "ac3", "eac3")
 # Sound decoders need a moment to settle. The edit list hides it.
@@ -20,7 +20,9 @@ _AAC_RATE = 48_000
 class Sound:
     def __init__(self, file: InputContainer) -> None:
         self.file, self.stream = file, file.streams.audio[0]
-        self.time_base = self.stream.time_base or Fraction(1, self.stream.rate)
+        self.time_base = fraction(self.stream.time_base) or Fraction(
+            1, self.stream.codec_context.sample_rate
+        )
 
     def packets_for(
         self, output: OutputContainer, start_s: float, duration_s: float

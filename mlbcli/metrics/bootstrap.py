@@ -10,6 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 Floats = NDArray[np.float64]
+Numbers = NDArray[np.bool_ | np.integer | np.floating]
 Integers = NDArray[np.intp]
 
 RESAMPLES = 1000
@@ -31,10 +32,10 @@ class Games:
         )
         return cls(game_of_row, np.vstack([np.ones(count), draws]))
 
-    def total(self, values: NDArray[np.generic]) -> Floats:
+    def total(self, values: Numbers) -> Floats:
         return self.weights @ np.bincount(self.of_row, values, self.weights.shape[1])
 
-    def mean(self, values: NDArray[np.generic]) -> Floats:
+    def mean(self, values: Numbers) -> Floats:
         return self.total(values) / self.total(np.ones(len(values)))
 
 

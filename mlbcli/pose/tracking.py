@@ -60,7 +60,7 @@ class _Track:
         # Over shared joints, as one that comes into view would shift the mass centre.
         if (shared := is_seen(skeleton) & is_seen(self.skeleton)).any():
             step = (skeleton - self.skeleton)[shared, :2].mean(axis=0) / (frame - self.frame)
-            self.velocity = (self.velocity + step) / 2
+            self.velocity = ((self.velocity + step) / 2).astype(np.float32)
         self.frame, self.skeleton = frame, skeleton
         self.size = max(float(sizes(skeleton)), self.size * _SIZE_KEPT)
 

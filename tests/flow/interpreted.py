@@ -4,6 +4,7 @@ import sys
 
 import numpy as np
 import torch
+from triton.runtime.interpreter import InterpreterBuilder
 
 from mlbcli.flow import gpu
 from mlbcli.flow.cpu import CpuKernels
@@ -41,5 +42,18 @@ def whole_solve():
     assert end_point_error(ours, np.stack(solve(CpuKernels(), pair), axis=-1)) < 0.005
 
 
+def cast_mask(method, place):
+    """Triton's interpreter makes integers of a mask that a scalar comparison has joined."""
+    access = getattr(InterpreterBuilder, method)
+
+    def call(builder, *arguments):
+        arguments[place].data = arguments[place].data.astype(bool)
+        return access(builder, *arguments)
+
+    setattr(InterpreterBuilder, method, call)
+
+
 if __name__ == "__main__":
+    cast_mask("create_masked_load", 1)
+    cast_mask("create_masked_store", 2)
     {"each_kernel": each_kernel, "whole_solve": whole_solve}[sys.argv[1]]()

@@ -26,7 +26,9 @@ def test_the_gpu_kernels_match_the_cpus_in_the_interpreter(check):
 
 
 @pytest.mark.parametrize("name", ["fill_texture", "warp", "median", "iterate"])
-def test_the_gpu_kernels_compile_for_sm_90(name):
+@pytest.mark.parametrize("capability", [70, 90])
+def test_the_gpu_kernels_compile_for_a_v100_and_an_h100(name, capability, monkeypatch):
+    monkeypatch.setenv("TRITON_DEFAULT_FP_FUSION", "0")
     from triton.backends.compiler import GPUTarget
 
     from mlbcli.flow import gpu
@@ -43,10 +45,9 @@ def test_the_gpu_kernels_compile_for_sm_90(name):
         (n,): [["tt.divisibility", 16]] for n, kind in enumerate(signature.values()) if "*" in kind
     }
     source = triton.compiler.ASTSource(launcher.kernel, signature, {lanes: launcher.lanes}, aligned)
-    compiled = triton.compile(
-        source, GPUTarget("cuda", 90, 32), {"num_warps": launcher.lanes // gpu.WARP}
-    )
-    assert ".target sm_90" in compiled.asm["ptx"]
+    compiled = triton.compile(source, GPUTarget("cuda", capability, 32), launcher.options)
+    assert f".target sm_{capability}" in compiled.asm["ptx"]
+    assert compiled.metadata.enable_fp_fusion
     assert compiled.asm["cubin"]
     assert compiled.metadata.shared == 0, "neighbours must be exchanged in registers"
 

@@ -1,0 +1,27 @@
+"""Where mlb can run. The Makefile runs this before it installs, on whatever Python 3 there is."""
+
+import platform
+import sys
+
+OLDEST_PYTHON = (3, 11)
+OLDEST_MACOS = 14
+
+
+def unsupported() -> "str | None":
+    """Why this system will not do, if it will not."""
+    if sys.version_info < OLDEST_PYTHON:
+        return "mlb needs Python 3.11 or later. Name one: make PYTHON=python3.13"
+    if platform.system() == "Windows":
+        return "mlb does not run on Windows itself. Install it inside WSL 2."
+    if platform.system() == "Darwin":
+        release = int(platform.mac_ver()[0].partition(".")[0])
+        if platform.machine() != "arm64" or release < OLDEST_MACOS:
+            return (
+                "On a Mac, mlb needs Apple silicon, a Python built for it, and macOS 14 or later. "
+                "PyTorch and PyAV have no wheels for the others."
+            )
+    return None
+
+
+if __name__ == "__main__":
+    sys.exit(unsupported())
