@@ -1,18 +1,26 @@
 """Turning `--device` into the name of a device that is known to work."""
 
-import ctypes
+import logging
+import os
 import re
-import sys
+import shutil
+import sysconfig
 from collections.abc import Iterator
 from contextlib import contextmanager
+from functools import cache
 from importlib.util import find_spec
+from pathlib import Path
 from typing import TYPE_CHECKING
 
 from mlbcli.errors import MlbError, StopStage
+from mlbcli.gpu_survey import Survey, survey
 from mlbcli.settings import Job
 
 if TYPE_CHECKING:
     import torch
+
+# Triton generates no code for cards before Volta.
+_OLDEST_FOR_TRITON = (7, 0)
 
 
 def _check_name(requested: str) -> None:
@@ -25,33 +33,49 @@ def resolve_device(requested: str) -> str:
     _check_name(requested)
     if requested == "cpu":
         return "cpu"
-    count = gpu_count()
+    found = survey()
     if requested == "auto":
-        return "cuda:0" if count else "cpu"
+        if found.problem and not found.usable:
+            _explain_once(f"Using the CPU. {found.problem}")
+        return f"cuda:{found.usable[0]}" if found.usable else "cpu"
     index = int(requested.partition(":")[2] or 0)
-    if index >= count:
-        raise MlbError(
-            f'Device "{requested}" is not usable: PyTorch sees {count} CUDA GPUs. '
-            "Check the driver with nvidia-smi, or use --device cpu."
+    if index not in found.usable:
+        cause = found.problem or (
+            f"PyTorch sees {len(found.gpus)} CUDA GPUs. Check the driver with nvidia-smi."
         )
+        raise MlbError(f'Device "{requested}" is not usable. {cause} Or use --device cpu.')
     return f"cuda:{index}"
 
 
+@cache
+def _explain_once(message: str) -> None:
+    """Unless a program has set up logging, Python prints this on stderr."""
+    logging.getLogger("mlbcli").warning(message)
+
+
 def check_flow_device(device: str) -> None:
-    if device != "cpu" and not find_spec("triton"):
-        raise MlbError(
-            "Flow on a GPU needs Triton, which PyTorch ships on Linux. Use --device cpu."
-        )
+    if device != "cpu" and (need := _unmet_need_of_triton(survey(), device)):
+        raise MlbError(f"Flow on a GPU needs {need}. Or run mlb extract with --device cpu.")
+
+
+@cache
+def _unmet_need_of_triton(found: Survey, device: str) -> str | None:
+    gpu = found.gpus[int(device.partition(":")[2])]
+    if gpu.capability < _OLDEST_FOR_TRITON:
+        return f"a V100, an RTX 20-series card or later, and this is a {gpu.name}"
+    if not find_spec("triton"):
+        return "Triton, which comes with PyTorch's CUDA builds for Linux"
+    # Triton compiles a small C module the first time that it launches a kernel.
+    if not (os.environ.get("CC") or shutil.which("gcc") or shutil.which("clang")):
+        return "a C compiler. Install gcc, as with: apt install gcc"
+    if not Path(sysconfig.get_path("include", "posix_prefix"), "Python.h").exists():
+        package = f"python{sysconfig.get_python_version()}-dev"
+        return f"Python.h. Install Python's headers, as with: apt install {package}"
+    return None
 
 
 def gpu_count() -> int:
-    try:  # Importing torch takes seconds, and without the driver it cannot see a GPU.
-        ctypes.CDLL("nvcuda.dll" if sys.platform == "win32" else "libcuda.so.1")
-    except OSError:
-        return 0
-    import torch
-
-    return torch.cuda.device_count() if torch.cuda.is_available() else 0
+    return len(survey().usable)
 
 
 def job_devices(job: Job) -> list[str]:
@@ -62,7 +86,9 @@ def job_devices(job: Job) -> list[str]:
     device = resolve_device(job.device)
     if device == "cpu" or ":" in job.device:
         return [device]
-    return [f"cuda:{index}" for index in range(gpu_count())]
+    if problem := survey().problem:
+        raise MlbError(f"{problem} Or leave that GPU out, with --device {device}.")
+    return [f"cuda:{index}" for index in survey().usable]
 
 
 def fastest_dtype(device: "torch.device") -> "torch.dtype":
