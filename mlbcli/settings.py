@@ -37,6 +37,7 @@ class RecipeName(StrEnum):
 
 
 class Crop(StrEnum):
+    PITCH = "pitch"
     CENTRE = "centre"
     WHOLE = "whole"
 
@@ -127,7 +128,8 @@ class Featuring:
     # None means every stream that was extracted.
     streams: tuple[Stream, ...] | None
     fps: float
-    crop: Crop = Crop.CENTRE
+    # None keeps the crop that these features already have here, and otherwise means `PITCH`.
+    crop: Crop | None = None
     weights: Path | None = None
 
     def __post_init__(self) -> None:
@@ -138,6 +140,8 @@ class Featuring:
 class Posing:
     model: PoseModel = PoseModel.BLAZEPOSE
     fps: float = DEFAULT_FPS
+    # The Hugging Face commit of a model that the code does not pin.
+    revision: str | None = None
 
     def __post_init__(self) -> None:
         object.__setattr__(self, "fps", rounded_rate(self.fps))

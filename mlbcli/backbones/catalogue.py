@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 
 from mlbcli.devices import resolve_device
 from mlbcli.errors import MlbError
-from mlbcli.pinned import fetch_pinned
+from mlbcli.pinned import fetch_pinned, hub_weights
 from mlbcli.settings import Crop, Stream
 
 if TYPE_CHECKING:
@@ -24,6 +24,11 @@ I3D_GIT_BLOB_IDS = {
     Stream.FLOW: "ef0e7c282a102f76b14b52643574b80acba4e475",
 }
 _REPOSITORIES = {"inception-v3": "timm/inception_v3.tv_in1k", DINOV2: "facebook/dinov2-small"}
+# Any other model is pinned in each workspace, by its SHA-256 in the feature set's fingerprint.
+_REVISIONS = {
+    "inception-v3": "393d84cc85c467d8fbc0dc81a65c04e87a32572c",
+    DINOV2: "ed25f3a31f01632728cabb09d1542f84ab7b0056",
+}
 
 
 @dataclass(frozen=True)
@@ -85,7 +90,8 @@ def find_weights(backbone: str, stream: Stream, file: Path | None, downloads: Pa
     if file is None and backbone == I3D:
         file = _published_i3d(stream, downloads)
     elif file is None:
-        file = _hub_file(_REPOSITORIES.get(backbone) or _timm_repository(backbone))
+        repository = _REPOSITORIES.get(backbone) or _timm_repository(backbone)
+        file = hub_weights(repository, _REVISIONS.get(backbone), "Or give --weights FILE.")
     if not file.is_file():
         raise MlbError(f"There is no weights file {file}.")
     with file.open("rb") as content:
@@ -113,23 +119,6 @@ def _timm_repository(backbone: str) -> str:
     if not defaults or not defaults.hf_hub_id:
         raise MlbError(f'timm has no pretrained model "{name}". See timm.list_pretrained().')
     return str(defaults.hf_hub_id)
-
-
-def _hub_file(repository: str) -> Path:
-    """A cached copy is used as it is, so that features do not change under a running study."""
-    import huggingface_hub
-
-    name = "model.safetensors"
-    try:
-        cached = huggingface_hub.try_to_load_from_cache(repository, name)
-        return Path(
-            cached if isinstance(cached, str) else huggingface_hub.hf_hub_download(repository, name)
-        )
-    except (OSError, ValueError) as error:
-        raise MlbError(
-            f"Could not fetch {repository} from Hugging Face ({type(error).__name__}). "
-            "Check the name and the network, or give --weights FILE."
-        ) from error
 
 
 def _published_i3d(stream: Stream, folder: Path) -> Path:

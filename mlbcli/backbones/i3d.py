@@ -1,13 +1,14 @@
 """I3D features of a clip. The network sees about 4 s, so each clip runs alone."""
 
 from collections.abc import Iterator
+from functools import partial
 from itertools import islice
 from pathlib import Path
 
 import torch
 from torch import Tensor
 
-from mlbcli.backbones.base import Pixels, Reader, Steps, cropped, resize, upload
+from mlbcli.backbones.base import Batching, Pixels, Reader, Steps, cropped, resize, upload
 from mlbcli.backbones.i3d_network import WIDTH, I3DNetwork, Unit
 from mlbcli.backbones.weights import load_state, read_state
 from mlbcli.devices import fastest_dtype
@@ -41,22 +42,23 @@ class I3DBackbone:
         for unit in [module for module in network.modules() if isinstance(module, Unit)]:
             unit.fold_batch_norm()
         self.network = network.to(device, self.dtype).to(memory_format=torch.channels_last_3d)
-        self.piece_frames = CPU_PIECE_FRAMES if device.type == "cpu" else GPU_PIECE_FRAMES
+        self.batching = Batching(device, CPU_PIECE_FRAMES, GPU_PIECE_FRAMES)
 
     @torch.inference_mode()
     def encode(self, clips: list[range], read: Reader) -> list[Steps]:
         return [
             Steps(
-                self.network(self._pieces(clip, read), len(clip))[0].half().cpu().numpy(),
+                self.batching.run(partial(self._features, clip, read)).half().cpu().numpy(),
                 clip.start + self.network.step_positions(len(clip)).numpy(),
             )
             for clip in clips
         ]
 
-    def _pieces(self, clip: range, read: Reader) -> Iterator[Tensor]:
+    def _features(self, clip: range, read: Reader, piece_frames: int) -> Tensor:
         frames = self._frames(clip, read)
-        while piece := list(islice(frames, self.piece_frames)):
-            yield self.prepare(piece)
+        pieces = iter(lambda: list(islice(frames, piece_frames)), [])
+        features: Tensor = self.network(map(self.prepare, pieces), len(clip))[0]
+        return features
 
     def _frames(self, clip: range, read: Reader) -> Iterator[Pixels]:
         for _, pixels in read(clip if self.stream is Stream.RGB else clip[:-1]):

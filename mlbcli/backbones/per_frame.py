@@ -14,7 +14,7 @@ from timm.layers import BatchNormAct2d
 from torch import Tensor, nn
 from torch.nn.utils import fuse_conv_bn_eval
 
-from mlbcli.backbones.base import Pixels, Reader, Steps, cropped, resize, upload
+from mlbcli.backbones.base import Batching, Pixels, Reader, Steps, cropped, resize, upload
 from mlbcli.backbones.fast_ops import ConvolutionRelu, FastPooling
 from mlbcli.backbones.weights import load_state, read_state
 from mlbcli.devices import fast_autocast, fastest_dtype
@@ -107,7 +107,7 @@ class PerFrameBackbone:
         _fold_batch_norms(network, device.type == "cuda")
         _set_precision(network, self.dtype)
         self.network = network.to(device).to(memory_format=torch.channels_last)
-        self.batch_size = CPU_BATCH if device.type == "cpu" else GPU_BATCH
+        self.batching = Batching(device, CPU_BATCH, GPU_BATCH)
         blank = np.zeros((2, 2, 3) if stream is Stream.RGB else (2, 2, 2), np.uint8)
         self.width = self._forward([[blank] * len(_window(0, range(2), stream))]).shape[1]
 
@@ -116,9 +116,7 @@ class PerFrameBackbone:
         distinct = sorted(
             {window for of_clip in windows for window in of_clip}, key=lambda w: w[::-1]
         )
-        inputs = self._inputs(distinct, read)
-        batches = iter(lambda: list(islice(inputs, self.batch_size)), [])
-        features = torch.cat([self._forward(batch) for batch in batches]).cpu().numpy()
+        features = self.batching.run(partial(self._features, distinct, read)).cpu().numpy()
         row = {window: number for number, window in enumerate(distinct)}
         return [
             Steps(
@@ -126,6 +124,11 @@ class PerFrameBackbone:
             )
             for clip, of_clip in zip(clips, windows, strict=True)
         ]
+
+    def _features(self, windows: list[Window], read: Reader, batch_size: int) -> Tensor:
+        inputs = self._inputs(windows, read)
+        batches = iter(lambda: list(islice(inputs, batch_size)), [])
+        return torch.cat([self._forward(batch) for batch in batches])
 
     def _inputs(self, windows: list[Window], read: Reader) -> Iterator[list[Pixels]]:
         """Each window's crops, for windows in the order of their last samples."""

@@ -9,7 +9,7 @@ from typer import Argument, Context, Option
 from mlbcli import settings
 from mlbcli.cli import options as o
 from mlbcli.errors import MlbError
-from mlbcli.settings import Crop, Stream
+from mlbcli.settings import Stream
 
 
 class Streams(StrEnum):
@@ -154,7 +154,7 @@ def features(
         Streams | None, Option(help="By default, each one that was extracted.")
     ] = None,
     fps: o.Fps = settings.DEFAULT_FPS,
-    crop: Annotated[Crop, Option(help="The centre square, or the whole frame.")] = Crop.CENTRE,
+    crop: o.CropOption = None,
     weights: Annotated[
         Path | None, Option(metavar="FILE", help="Use these in place of the published weights.")
     ] = None,

@@ -10,7 +10,7 @@ from typer import Option
 
 from mlbcli import settings
 from mlbcli.errors import MlbError
-from mlbcli.settings import Access, Job, Kind, Selection, SplitRule
+from mlbcli.settings import Access, Crop, Job, Kind, Selection, SplitRule
 
 if TYPE_CHECKING:
     from mlbcli.store.layout import Store
@@ -61,6 +61,14 @@ SIZE_OPTION = Option(
     metavar="PIXELS",
     help="The short side of a frame.",
 )
+CropOption = Annotated[
+    Crop | None,
+    Option(
+        "--crop",
+        help="pitch (the default) holds the pitcher and the plate, and no score box; centre is the "
+        "middle square. Features that exist keep their own crop unless you name one.",
+    ),
+]
 Split = Annotated[SplitRule, Option(help="How clips are divided into parts.")]
 Epochs = Annotated[
     int, Option(min=1, max=10_000, metavar="N", help="Passes over the training part.")

@@ -55,17 +55,19 @@ def pose(
     Example: mlb pose --limit 20
     """
     from mlbcli.cli.console import ConsoleReporter, say
+    from mlbcli.pose.models import revision_of
     from mlbcli.stages.pose.stage import find_poses, import_poses
 
     store, reporter = o.open_store(context), ConsoleReporter()
     job = o.make_job(games, kinds, limit, workers, force, device, cluster)
-    request = settings.Posing(model or PoseModel.BLAZEPOSE, fps or settings.DEFAULT_FPS)
     if path and (model or fps or cluster or preview):
         raise MlbError(
             "--import takes finished keypoints: no --model, --fps, --cluster or --preview."
         )
     if (frame_size and not path) or (output and not preview):
         raise MlbError("--frame-size goes with --import, and --output with --preview.")
+    chosen = model or PoseModel.BLAZEPOSE
+    request = settings.Posing(chosen, fps or settings.DEFAULT_FPS, revision_of(chosen))
     if path:
         reporter.conclude(import_poses(store, job, reporter, path, _frame(frame_size)))
     elif preview:

@@ -10,7 +10,7 @@ from mlbcli.errors import MlbError, StopStage
 from mlbcli.paper.plan import Plan, Request
 from mlbcli.records import Clip
 from mlbcli.reporting import Outcome, Reporter
-from mlbcli.settings import POSE, Access, Crop, Extraction, Featuring, Job, Kind, Selection, Stream
+from mlbcli.settings import POSE, Access, Extraction, Featuring, Job, Kind, Selection, Stream
 from mlbcli.stages.download import download
 from mlbcli.stages.extract import stage as extract
 from mlbcli.stages.features import stage as features
@@ -18,7 +18,7 @@ from mlbcli.stages.pose.stage import find_poses
 from mlbcli.stages.train.stage import Request as TrainRequest
 from mlbcli.stages.train.stage import train
 from mlbcli.store.layout import Store
-from mlbcli.views.features import posing_of, set_name
+from mlbcli.views.features import posing_of
 
 
 @dataclass
@@ -84,10 +84,7 @@ def run_plan(plan: Plan, reporter: Reporter, access: Access) -> Progress:
         if plan.clips_without_features(backbone, fps):
             # All of its clips, in case the name stood for other weights until now.
             clips = [clip for clip in plan.clips if clip.kind in plan.kinds[backbone, fps]]
-            known = plan.sets.sets.get(set_name(backbone, Stream.RGB, fps))
-            wanted = Featuring(
-                backbone, tuple(Stream), fps, Crop((known and known.crop) or Crop.CENTRE)
-            )
+            wanted = Featuring(backbone, tuple(Stream), fps)
             attempt(partial(features.features, store, job_for(clips), reporter, wanted))
     if clips := plan.clips_without_poses():
         attempt(

@@ -9,6 +9,7 @@ from mlbcli.pose.hub import pretrained
 from mlbcli.pose.models import Picture, Region
 
 REPOSITORY = "facebook/detr-resnet-50"
+REVISION = "1d5f47bd3bdd2c4bbfa585418ffe6da5028b4c0b"
 # The smallest size that DETR was trained at. Players are large enough for it.
 SHORT_SIDE, LONGEST_SIDE = 480, 1333
 LEAST_SCORE = 0.7
@@ -18,7 +19,7 @@ _MEAN, _DEVIATION = torch.tensor([0.485, 0.456, 0.406]), torch.tensor([0.229, 0.
 class Detector:
     def __init__(self, device: str) -> None:
         self.device = torch.device(device)
-        network = pretrained(DetrForObjectDetection, REPOSITORY, use_safetensors=True)
+        network = pretrained(DetrForObjectDetection, REPOSITORY, REVISION, use_safetensors=True)
         self.network = network.eval().to(self.device, memory_format=torch.channels_last)
         self.person = network.config.label2id["person"]
 

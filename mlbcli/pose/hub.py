@@ -4,16 +4,12 @@ from typing import Any
 
 from transformers.utils import logging
 
-from mlbcli.errors import MlbError
+from mlbcli.pinned import explaining_hub_errors
 
 
-def pretrained(kind: Any, repository: str, **options: object) -> Any:
+def pretrained(kind: Any, repository: str, revision: str | None, **options: object) -> Any:
     # It would draw bars over ours, and list the checkpoint's unused counters.
     logging.set_verbosity_error()  # type: ignore[no-untyped-call]
     logging.disable_progress_bar()  # type: ignore[no-untyped-call]
-    try:
-        return kind.from_pretrained(repository, **options)
-    except OSError as error:
-        raise MlbError(
-            f"Could not fetch {repository} from Hugging Face. Check the network."
-        ) from error
+    with explaining_hub_errors(repository):
+        return kind.from_pretrained(repository, revision=revision, **options)

@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 
 from mlbcli.devices import resolve_device
 from mlbcli.errors import MlbError
-from mlbcli.pinned import fetch_pinned, user_cache
+from mlbcli.pinned import fetch_pinned, hub_weights, user_cache
 from mlbcli.settings import PoseModel
 
 if TYPE_CHECKING:
@@ -25,6 +25,7 @@ BLAZEPOSE_WHEEL = (
 )
 _WHEEL_SHA256 = "05dc4a9e593655a79558d05d6227d31018c2537a4bd3362b51e230cf22aecfe3"
 _BLAZEPOSE_MEMBER = "mediapipe/modules/pose_landmark/pose_landmark_full.tflite"
+VITPOSE_REPOSITORY = "usyd-community/vitpose-base-simple"
 
 Picture = NDArray[np.uint8]
 
@@ -57,6 +58,7 @@ class Finder:
     """Names a detector and a pose model on a device. It can be sent to a worker."""
 
     model: PoseModel
+    revision: str | None
     device: str
 
     def get(self) -> tuple["Detector", Estimator]:
@@ -66,18 +68,14 @@ class Finder:
             return _loaded[self]
 
     def _load(self) -> tuple["Detector", Estimator]:
-        if not find_spec("transformers") or not find_spec("ai_edge_litert"):
-            raise MlbError(
-                "Finding poses needs the pose extra. In mlb's source folder, run: "
-                "pip install '.[pose]'"
-            )
+        check_installed()
         from mlbcli.pose.detector import Detector
 
         device = resolve_device(self.device)
         if self.model is PoseModel.VITPOSE:
             from mlbcli.pose.vitpose import VitPose
 
-            estimator: Estimator = VitPose(device)
+            estimator: Estimator = VitPose(device, self.revision)
         else:
             from mlbcli.pose.blazepose import BlazePose
 
@@ -87,6 +85,18 @@ class Finder:
 
 _loading = threading.Lock()
 _loaded: dict[Finder, tuple["Detector", Estimator]] = {}
+
+
+def check_installed() -> None:
+    if not find_spec("transformers") or not find_spec("ai_edge_litert"):
+        raise MlbError(
+            "Finding poses needs the pose extra. In mlb's source folder, run: pip install '.[pose]'"
+        )
+
+
+def revision_of(model: PoseModel) -> str | None:
+    """ViTPose has no pin in the code, so each set of poses is pinned to the commit in use."""
+    return hub_weights(VITPOSE_REPOSITORY, None).parent.name if model is PoseModel.VITPOSE else None
 
 
 def _blazepose_weights(folder: Path) -> bytes:

@@ -6,9 +6,8 @@ from numpy.typing import NDArray
 from transformers import VitPoseForPoseEstimation, VitPoseImageProcessor
 
 from mlbcli.pose.hub import pretrained
-from mlbcli.pose.models import Estimate, Picture, Region
+from mlbcli.pose.models import VITPOSE_REPOSITORY, Estimate, Picture, Region
 
-REPOSITORY = "usyd-community/vitpose-base-simple"
 LEAST_SCORE = 0.3
 FEWEST_JOINTS = 6
 # Keypoints stop short of the crown and the soles, and a limb may move before the next frame.
@@ -16,10 +15,12 @@ _KEYPOINTS_TO_BOX = 1.2
 
 
 class VitPose:
-    def __init__(self, device: str) -> None:
+    def __init__(self, device: str, revision: str | None) -> None:
         self.device = device
-        self.processor = pretrained(VitPoseImageProcessor, REPOSITORY)
-        network = pretrained(VitPoseForPoseEstimation, REPOSITORY, use_safetensors=True)
+        self.processor = pretrained(VitPoseImageProcessor, VITPOSE_REPOSITORY, revision)
+        network = pretrained(
+            VitPoseForPoseEstimation, VITPOSE_REPOSITORY, revision, use_safetensors=True
+        )
         self.network = network.eval().to(device)
 
     @torch.inference_mode()

@@ -2,6 +2,7 @@
 
 import re
 from collections import defaultdict
+from dataclasses import replace
 from functools import cache
 
 from mlbcli import skeleton
@@ -9,7 +10,7 @@ from mlbcli.errors import MlbError
 from mlbcli.pose import POSE_VERSION
 from mlbcli.records import DONE, Clip, Features, FeatureSet
 from mlbcli.reporting import listed
-from mlbcli.settings import DEFAULT_FPS, POSE, Crop, PoseModel, Posing, fingerprint
+from mlbcli.settings import DEFAULT_FPS, POSE, Crop, PoseModel, Posing, Stream, fingerprint
 from mlbcli.store.layout import Store
 from mlbcli.views.origin import current_videos, origin
 
@@ -22,21 +23,24 @@ def set_name(backbone: str, stream: str, fps: float) -> str:
 
 def pose_set(request: Posing | None) -> FeatureSet:
     """The set that these settings make; None stands for imported keypoints."""
-    return FeatureSet(
-        name=POSE,
-        fingerprint=fingerprint(request.model, request.fps, POSE_VERSION)
-        if request
-        else IMPORTED_POSES,
-        width=skeleton.WIDTH,
-        backbone=request.model.value if request else None,
-        stream=POSE,
-        fps=request.fps if request else None,
+    poses = FeatureSet(name=POSE, fingerprint=IMPORTED_POSES, width=skeleton.WIDTH, stream=POSE)
+    if request is None:
+        return poses
+    revisions = [request.revision] if request.revision else []
+    return replace(
+        poses,
+        fingerprint=fingerprint(request.model, request.fps, POSE_VERSION, *revisions),
+        backbone=request.model.value,
+        fps=request.fps,
+        weights=request.revision,
     )
 
 
 def posing_of(known: FeatureSet | None) -> Posing:
     """The settings that made a computed pose set; with no set, the defaults."""
-    return Posing(PoseModel(known.backbone or ""), known.fps or 0) if known else Posing()
+    if known is None:
+        return Posing()
+    return Posing(PoseModel(known.backbone or ""), known.fps or 0, known.weights)
 
 
 def _pose_command(known: FeatureSet | None) -> str:
@@ -77,9 +81,12 @@ class FeatureSets:
         if not made or (known and not known.backbone):
             return f"mlb features --import DIR --name {name}"
         backbone, _, fps = made.groups()
-        return f"mlb features --backbone {backbone} --fps {fps}" + " --crop whole" * bool(
-            known and known.crop == Crop.WHOLE
-        )
+        return f"mlb features --backbone {backbone} --fps {fps}"
+
+    def crop_of(self, backbone: str, stream: Stream, fps: float) -> Crop:
+        """The crop when none is named: the set's own, else its other stream's, else the default."""
+        stored = (self.sets.get(set_name(backbone, each, fps)) for each in (stream, *Stream))
+        return next((Crop(known.crop) for known in stored if known and known.crop), Crop.PITCH)
 
     def activate(self, feature_set: FeatureSet) -> str | None:
         """Point a name at these settings. Gives a note if it pointed at others."""

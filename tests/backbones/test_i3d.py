@@ -88,6 +88,11 @@ def test_flow_arrives_divided_by_20_and_the_whole_frame_can_be_kept():
     assert prepared[0, :, 0, 100, 100].tolist() == pytest.approx([1, 0], abs=1e-6)
 
 
+def test_the_default_crop_keeps_its_shape():
+    backbone = i3d.I3DBackbone(I3DNetwork(3).eval(), Stream.RGB, Crop.PITCH, CPU)
+    assert backbone.prepare([np.zeros((256, 454, 3), np.uint8)]).shape == (1, 3, 1, 224, 267)
+
+
 def test_published_weights_are_fetched_and_checked(server, monkeypatch, tmp_path):
     server.files = {"rgb_imagenet.pt": b"hello\n", "flow_imagenet.pt": b"other"}
     monkeypatch.setattr(catalogue, "I3D_URL", f"{server.url}/")

@@ -10,7 +10,7 @@ from mlbcli.records import DONE, FAILED, Clip, Features, FeatureSet, Frames
 from mlbcli.reporting import Outcome, Reporter, counted
 from mlbcli.running import workers
 from mlbcli.running.runner import recorder, run_units
-from mlbcli.settings import Featuring, Job, Kind, Stream, fingerprint
+from mlbcli.settings import Crop, Featuring, Job, Kind, Stream, fingerprint
 from mlbcli.stages.features.unit import FeatureUnit, Member
 from mlbcli.store.feature_files import feature_path
 from mlbcli.store.files import Writer, is_intact
@@ -32,7 +32,8 @@ class SetMaker:
         self.sets, self.store, self.writer = sets, sets.store, writer
         self.weights, self.request, self.extracted = weights, request, extracted
         size = max(extracted.values(), key=lambda row: row.status == DONE).size
-        settings = request.backbone, weights.stream, request.fps, size, request.crop, weights.sha256
+        self.crop = request.crop or sets.crop_of(request.backbone, weights.stream, request.fps)
+        settings = request.backbone, weights.stream, request.fps, size, self.crop, weights.sha256
         self.feature_set = FeatureSet(
             name=set_name(request.backbone, weights.stream, request.fps),
             fingerprint=fingerprint(*settings, catalogue.FEATURES_VERSION),
@@ -41,7 +42,7 @@ class SetMaker:
             stream=weights.stream.value,
             fps=request.fps,
             size=size,
-            crop=request.crop.value,
+            crop=self.crop.value,
             weights=weights.sha256,
             sees_context=request.backbone == catalogue.I3D,
         )
@@ -64,11 +65,16 @@ class SetMaker:
         if not todo and known and known.fingerprint == self.feature_set.fingerprint:
             return self.outcome
 
-        network = catalogue.Network(self.weights, self.request.crop, workers.worker_device(devices))
+        network = catalogue.Network(self.weights, self.crop, workers.worker_device(devices))
         backbone = replace(network, device=workers.own_device(job, devices)).get()
         if note := self.sets.activate(replace(self.feature_set, width=backbone.width)):
             reporter.note(note)
         units = self._units(todo, network, backbone.min_samples)
+        if self.crop is Crop.CENTRE and not self.request.crop:
+            reporter.note(
+                f"{self.feature_set.name} keeps its centre crop, which can cut off the pitcher. "
+                "To make it anew with him in view, add: --crop pitch"
+            )
         reporter.note(f"Computing {self.feature_set.name} on {job.cluster or ', '.join(devices)}.")
         with (
             workers.network_pool(job, devices, len(units), self.writer.scratch) as pool,

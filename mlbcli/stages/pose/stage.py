@@ -119,7 +119,7 @@ def find_poses(
             reporter,
         )
         source = cache(lambda video_id: Source.of(store, videos[video_id]))
-        finder = Finder(request.model, workers.worker_device(devices))
+        finder = Finder(request.model, request.revision, workers.worker_device(devices))
         units = []
         for clip in chosen:
             if row := ledger.row_to_fill(clip):
