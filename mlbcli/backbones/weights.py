@@ -1,6 +1,8 @@
 """Reading weights. No path leads to random weights, and nothing runs a file's code."""
 
 import pickle
+import struct
+import zipfile
 from pathlib import Path
 
 import torch
@@ -8,6 +10,7 @@ from safetensors import SafetensorError
 from safetensors.torch import load_file
 from torch import Tensor, nn
 
+from mlbcli.backbones.old_format import read_old_format
 from mlbcli.errors import MlbError
 
 State = dict[str, Tensor]
@@ -17,6 +20,8 @@ def read_state(path: Path) -> State:
     try:
         if path.suffix == ".safetensors":
             return load_file(path)
+        if not zipfile.is_zipfile(path):
+            return read_old_format(path)
         state = torch.load(path, map_location="cpu", weights_only=True)
     except (
         SafetensorError,
@@ -25,6 +30,9 @@ def read_state(path: Path) -> State:
         EOFError,
         LookupError,
         ValueError,
+        TypeError,
+        AttributeError,
+        struct.error,
     ) as error:
         raise MlbError(
             f"{path} is not a safetensors file or a PyTorch file of plain tensors."

@@ -107,11 +107,20 @@ def test_published_weights_are_fetched_and_checked(server, monkeypatch, tmp_path
     assert [file.name for file in tmp_path.iterdir()] == ["rgb_imagenet.pt"]
 
 
+def test_the_old_format_keeps_views_strides_and_types(tmp_path):
+    table = torch.arange(12.0).view(3, 4)
+    state = {"all": table, "part": table.T[1:], "half": table.half(), "count": torch.tensor(7)}
+    torch.save(state, tmp_path / "old.pt", _use_new_zipfile_serialization=False)
+    torch.testing.assert_close(read_state(tmp_path / "old.pt"), state, rtol=0, atol=0)
+
+
 def test_other_weights_are_refused(i3d_weights, tmp_path):
     with pytest.raises(MlbError, match="is not for I3D on flow"):
         i3d.load_network(Stream.FLOW, i3d_weights)
     torch.save(torch.nn.Linear(1, 1), tmp_path / "whole-model.pt")
+    torch.save(torch.nn.Linear(1, 1), tmp_path / "old.pt", _use_new_zipfile_serialization=False)
     (tmp_path / "text.pt").write_text("not weights")
-    for name in ("whole-model.pt", "text.pt"):
+    (tmp_path / "short.pt").write_bytes(i3d_weights.read_bytes()[:-4])
+    for name in ("whole-model.pt", "old.pt", "text.pt", "short.pt"):
         with pytest.raises(MlbError, match="plain tensors"):
             i3d.load_network(Stream.RGB, tmp_path / name)

@@ -81,7 +81,7 @@ def test_a_broadcast_gives_its_pitch_log_which_can_be_indexed(lamps, unseen, mlb
     assert clips.labels.map(list).tolist() == [[label] for label in UNSEEN]
     assert clips.start_s.tolist() == pytest.approx(3 * np.arange(7), abs=0.3)
     assert clips.pitch_type.tolist() == [LAMPS[label][1] for label in UNSEEN]
-    assert (clips.speed_mph > 85).tolist() == [label == "ball" for label in UNSEEN]
+    assert clips.speed_mph.tolist() == pytest.approx([LAMPS[label][2] for label in UNSEEN], abs=3)
     cuts = sorted((tmp_path / "cuts").iterdir())
     assert [decode(cut, 64, 48)[12, 24, 32].argmax() for cut in cuts] == [2, 2, 0, 2, 0, 0, 2]
     overlay = decode(tmp_path / "o.mp4", 64, 48)

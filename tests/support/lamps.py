@@ -44,7 +44,7 @@ def train_on_lamps(mlb):
     for task, head in (
         ("activity", "sub-events"),
         ("type", "max"),
-        ("speed", "max"),
+        ("speed", "mean"),
         ("detect", "sub-super"),
     ):
         mlb(

@@ -1,0 +1,79 @@
+"""PyTorch's file format from before 1.6, in which the authors published I3D.
+
+The newest PyTorch reads it only with `weights_only=False`, which would run a file's code. The
+format is five pickles (three of header, the object, and its storages' keys) and then each storage.
+"""
+
+import pickle
+import struct
+from collections import OrderedDict
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import torch
+from torch import Tensor
+
+_MAGIC_NUMBER = 0x1950A86A20F9469CFC6C
+_DTYPES = {
+    "FloatStorage": torch.float32,
+    "DoubleStorage": torch.float64,
+    "HalfStorage": torch.float16,
+    "BFloat16Storage": torch.bfloat16,
+    "LongStorage": torch.int64,
+}
+
+
+@dataclass(frozen=True)
+class _View:
+    key: str
+    offset: int
+    shape: tuple[int, ...] = ()
+    strides: tuple[int, ...] = ()
+
+
+def _tensor(storage: _View, offset: int, shape: Any, strides: Any, *_: object) -> _View:
+    return _View(storage.key, storage.offset + offset, tuple(shape), tuple(strides))
+
+
+class _TensorsOnly(pickle.Unpickler):
+    """It imports nothing, and gives where each tensor lies in place of the tensor."""
+
+    dtypes: dict[str, torch.dtype]
+
+    def find_class(self, module: str, name: str) -> Any:
+        if (module, name) == ("collections", "OrderedDict"):
+            return OrderedDict
+        if module == "torch._utils" and name in ("_rebuild_tensor", "_rebuild_tensor_v2"):
+            return lambda *arguments: _tensor(*arguments)
+        if module in ("torch", "torch.cuda") and name in _DTYPES:
+            return _DTYPES[name]
+        raise pickle.UnpicklingError(f"{module}.{name} is not a plain tensor.")
+
+    def persistent_load(self, saved: Any) -> _View:
+        _, self.dtypes[saved[2]], key, _device, _length, part = saved
+        return _View(key, part[1] if part else 0)
+
+
+def read_old_format(path: Path) -> dict[str, Tensor]:
+    dtypes: dict[str, torch.dtype] = {}
+    with path.open("rb") as file:
+
+        def next_pickle() -> Any:
+            unpickler = _TensorsOnly(file)
+            unpickler.dtypes = dtypes
+            return unpickler.load()
+
+        if next_pickle() != _MAGIC_NUMBER:
+            raise pickle.UnpicklingError("This is not a PyTorch file.")
+        _version, _system, views, keys = (next_pickle() for _ in range(4))
+        content, start, storages = bytearray(file.read()), 0, {}
+    for key in keys:
+        (count,) = struct.unpack_from("<q", content, start)
+        stop = start + 8 + count * dtypes[key].itemsize
+        storages[key] = torch.frombuffer(content[start + 8 : stop], dtype=dtypes[key], count=count)
+        start = stop
+    return {
+        name: storages[view.key].as_strided(view.shape, view.strides, view.offset)
+        for name, view in views.items()
+    }
