@@ -11,7 +11,7 @@ if TYPE_CHECKING:
     from mlbcli.trained import load_run
     from mlbcli.workspace import Workspace
 
-__version__ = "0.2.0"
+__version__ = "0.3.0"
 __all__ = ["ClipDataset", "MlbError", "Workspace", "__version__", "load_run", "tvl1"]
 
 # Imported on first use, so that `mlb --help` loads neither numba nor pyarrow.

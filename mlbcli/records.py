@@ -48,7 +48,13 @@ class Video:
     status: str | None = None
     error: str | None = None
     path: str | None = None
+    # Which video this is. It stays the same while parts are added, and when they become a file.
     fingerprint: str | None = None
+    file_fingerprint: str | None = None
+    header_fingerprint: str | None = None
+    # Unless the video is whole: its fragments, and the start and end of each stretch of them.
+    parts: tuple[int, ...] | None = None
+    fetched_s: tuple[float, ...] | None = None
     adopted: bool = False
     format_id: str | None = None
     codec: str | None = None

@@ -41,6 +41,16 @@ class Outcome:
     def complete(self) -> bool:
         return not self.failures and not self.stopped
 
+    @property
+    def has_rows(self) -> bool:
+        return bool(self.done or self.already_done or self.failures)
+
+    def add(self, other: "Outcome") -> None:
+        self.done += other.done
+        self.already_done += other.already_done
+        self.failures |= other.failures
+        self.stopped = self.stopped or other.stopped
+
     def count(self, row_id: str, error: str | None) -> None:
         if error:
             self.failures[row_id] = error

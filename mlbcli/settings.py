@@ -85,6 +85,13 @@ class Selection:
     kinds: tuple[Kind, ...] = ()
     limit: int | None = None
     clip_ids: frozenset[str] = frozenset()
+    # Only the clips that this task learns from.
+    task: str | None = None
+
+    @property
+    def is_within_videos(self) -> bool:
+        """Whether it picks among a video's clips, so that parts of the video will do."""
+        return bool(self.kinds or self.clip_ids or self.task)
 
 
 @dataclass(frozen=True)

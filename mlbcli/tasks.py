@@ -35,6 +35,9 @@ class Task:
     def per_step(self) -> bool:
         return Kind.CONTINUOUS in self.kinds
 
+    def uses(self, clip: Clip) -> bool:
+        return clip.kind in self.kinds and self.answer(clip) is not None
+
 
 def _pitch_type(clip: Clip) -> tuple[str, ...] | None:
     return (clip.pitch_type,) if clip.pitch_type else None

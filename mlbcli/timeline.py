@@ -5,10 +5,12 @@ sample k stands at k/25 s and shows the source frame nearest to that time. A cli
 owns samples 25, 26 and 27; in a 59.94 fps video they show frames 60, 62 and 65.
 """
 
-from collections.abc import Iterable
+from bisect import bisect_right
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from fractions import Fraction
 from functools import cached_property
+from itertools import pairwise
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
@@ -62,6 +64,16 @@ class Sampling:
     timeline: "Timeline"
     times: Times
     frames: NDArray[np.intp]
+    # Whether the samples are the source's own frames, and are numbered as those are.
+    is_native: bool = False
+
+    @cached_property
+    def absent(self) -> list[range]:
+        """The samples whose frames have not been fetched."""
+        return [range(*self.frames.searchsorted([p.start, p.stop])) for p in self.timeline.absent]
+
+    def has(self, sample: int) -> bool:
+        return sample < len(self.times) and self.timeline.has(self.frames[sample : sample + 1])
 
     def between(self, start_s: float, end_s: float) -> range:
         self.timeline.check_covers(start_s, end_s)
@@ -70,9 +82,49 @@ class Sampling:
 
 @dataclass(frozen=True)
 class Timeline:
-    """The times of all of a video's frames; there are at least two."""
+    """The times of all of a video's frames; there are at least two.
+
+    A video that is held in parts has the timeline of the whole. Its `absent` frames have not been
+    fetched, and stand at the times that the video's usual rate gives them.
+    """
 
     times: Times
+    absent: tuple[range, ...] = ()
+
+    @classmethod
+    def of_parts(cls, parts: Sequence[Times]) -> "Timeline":
+        """From the frame times of each fetched stretch, the first and the last among them."""
+        steps = np.concatenate([np.diff(part) for part in parts])
+        # Dropped frames are left out, and the mean undoes the rounding of each time.
+        usual = np.quantile(steps, 0.5, method="lower")
+        step = steps[np.abs(steps - usual) <= usual / 10].mean()
+        pieces, absent, count = [parts[0]], [], len(parts[0])
+        for before, after in pairwise(parts):
+            lacking = max(round((after[0] - before[-1]) / step) - 1, 1)
+            between = np.linspace(before[-1], after[0], lacking + 2)[1:-1]
+            pieces += [np.rint(between).astype(np.int64), after]
+            absent.append(range(count, count + lacking))
+            count += lacking + len(after)
+        return cls(np.concatenate(pieces), tuple(absent))
+
+    @cached_property
+    def _absent_edges(self) -> Times:
+        return np.array(
+            [edge for part in self.absent for edge in (part.start, part.stop)], np.int64
+        )
+
+    def has(self, frames: ArrayLike) -> bool:
+        return not (self._absent_edges.searchsorted(np.asarray(frames), "right") % 2).any()
+
+    def check_has(self, frames: ArrayLike) -> None:
+        if not self.has(frames):
+            raise MlbError("This part of the video has not been fetched. Run: mlb download")
+
+    @property
+    def fetched_s(self) -> tuple[float, ...]:
+        """The times of the first and last frame of each fetched stretch, in turn."""
+        inner = [frame for part in self.absent for frame in (part.start - 1, part.stop)]
+        return 0, *(self.times[inner] / SECOND).tolist(), self.duration_s
 
     @cached_property
     def frame_duration(self) -> int:
@@ -128,11 +180,18 @@ class Timeline:
                 "Use a lower rate, or a better copy of the video."
             )
         if fps >= source_fps * 0.9995:
-            return Sampling(self, self.times, np.arange(len(self.times)))
+            return Sampling(self, self.times, np.arange(len(self.times)), is_native=True)
         numbers = np.arange(int(self._latest_end / SECOND * fps) + 1)
         times = _ticks_to_times(numbers, 1 / Fraction(fps))
         midpoints = (self.times[:-1] + self.times[1:]) // 2
         return Sampling(self, times, midpoints.searchsorted(times))
+
+
+def lies_in(fetched_s: Sequence[float], start_s: float, end_s: float) -> bool:
+    """Whether one fetched stretch holds all that the video has of this interval."""
+    inner_edges_s = fetched_s[1:-1]
+    place = bisect_right(inner_edges_s, start_s)
+    return place % 2 == 0 and (place == len(inner_edges_s) or end_s <= inner_edges_s[place])
 
 
 def union(ranges: Iterable[range]) -> list[range]:

@@ -1,13 +1,17 @@
 import os
+from functools import cache, partial
 from pathlib import Path
 
 import pytest
+
+from tests.support.tube import Tube, install_extractor
 
 # pytest-xdist already runs one test a core.
 os.environ.setdefault("OMP_NUM_THREADS", "1")
 os.environ["COLUMNS"] = "80"
 os.environ["no_proxy"] = "127.0.0.1"
 os.environ.pop("MLB_ROOT", None)
+install_extractor()
 
 
 @pytest.fixture(autouse=True)
@@ -44,6 +48,20 @@ def server():
 
     with serving() as running:
         yield running
+
+
+@pytest.fixture
+def tube(server, monkeypatch):
+    monkeypatch.setattr("mlbcli.stages.download.transfer.FIRST_WAIT_S", 0.01)
+    return Tube(server)
+
+
+@pytest.fixture(scope="session")
+def indexed(tmp_path_factory):
+    """Gives the content of a numbered video that can be fetched in parts, by its variant."""
+    from tests.support.videos import indexed_video
+
+    return cache(partial(indexed_video, tmp_path_factory.mktemp("indexed")))
 
 
 @pytest.fixture(scope="session")

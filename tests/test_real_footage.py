@@ -1,11 +1,15 @@
 """Real clips, joined into broadcasts and served on loopback, through the installed command."""
 
+import hashlib
 import json
 import re
 
 import numpy as np
 import pytest
 
+from mlbcli.views.costs import VIDEO_BYTES_PER_S
+from tests.support.cli import Mlb
+from tests.support.tube import CHUNK_BYTES, FRAGMENT_S, release_with_one_game, repeated
 from tests.support.videos import decode, ffmpeg
 
 LABELS = {"hbp": "hit by pitch"}
@@ -72,3 +76,52 @@ def test_the_whole_job(mlb, server, real_data, tmp_path):
     assert all(
         result["clips_scored"] == 5 and 0 < result["metrics"]["map"] <= 1 for result in results
     )
+
+
+@pytest.mark.slow
+def test_one_games_real_clip_times_from_an_empty_workspace_to_a_table(
+    mlb, tube, server, real_data, tmp_path, monkeypatch
+):
+    """The broadcast has the game's whole length. Its pictures, and so its requests, are small."""
+    game, release = "RHlEdXq2DuI", tmp_path / "release"
+    length_s = release_with_one_game(real_data / "annotations", game, tube.link(game), release)
+    clips = [clip for clip in (real_data / "footage").glob("*.mp4") if clip.name[:2] != "hd"]
+    join(sorted(clips), tmp_path / "joined.mp4")
+    keyframes = (
+        "-g",
+        round(25 * FRAGMENT_S),
+        "-sc_threshold",
+        0,
+        "-frames:v",
+        3 * round(25 * FRAGMENT_S),
+    )
+    ffmpeg("-i", tmp_path / "joined.mp4", "-s", "114x64", *keyframes, tmp_path / "once.mp4")
+    content = repeated(tmp_path / "once.mp4", length_s + 10, tmp_path / "game.mp4").read_bytes()
+    tube.offer(game, content)
+    tube.chunk_bytes = round(CHUNK_BYTES * len(content) / (length_s * VIDEO_BYTES_PER_S))
+
+    files = {file.name: file.read_bytes() for file in release.iterdir()}
+    server.files |= files
+    monkeypatch.setattr("mlbcli.dataset.release.RELEASE_URL", f"{server.url}/")
+    pins = {name[12:-5]: hashlib.sha256(file).hexdigest() for name, file in files.items()}
+    monkeypatch.setattr("mlbcli.dataset.release.SHA256", pins)
+    sampling = ("--size", 32, "--fps", 2)
+    table = mlb("run", *sampling, "--backbone", "timm/resnet18.a1_in1k", "--epochs", 2).out
+    assert re.search(r"\nTwo-stream +\d+\.\d", table)
+    assert re.search(r"\nAP +mAP +ball +strike", table)
+    in_parts = server.sent[len(files) :]
+
+    server.sent.clear()
+    whole = Mlb(tmp_path / "whole")
+    whole("download")
+    whole("extract", *sampling, "--kind", "segmented")
+    assert sum(server.sent[len(files) :]) >= len(content)
+    assert sum(in_parts) <= 0.30 * len(content)
+    assert len(in_parts) <= len(server.sent) - len(files)
+    pitches = whole.manifest("frames").clip_id
+    assert sorted(mlb.manifest("frames").clip_id) == sorted(pitches)
+    assert len(pitches) > 250
+    for clip in pitches:
+        for read in ("frames", "flow", "frame_times"):
+            ours, theirs = (getattr(each.workspace, read)(clip, 2) for each in (mlb, whole))
+            assert np.array_equal(ours, theirs), (clip, read)

@@ -109,6 +109,11 @@ def remember(weights: Weights, folder: Path) -> None:
         link.symlink_to(weights.path)
 
 
+def remembered(sha256: str | None, folder: Path) -> Path | None:
+    """The user's own file with this content, if features were ever made with one."""
+    return next((link.resolve() for link in folder.glob(f"{sha256}*")), None)
+
+
 def _timm_repository(backbone: str) -> str:
     if "." in backbone:
         return backbone

@@ -1,4 +1,4 @@
-"""The commands in pipeline order, and the one error handler."""
+"""The commands, in pipeline order after `run`, and the one error handler."""
 
 import io
 import sys
@@ -9,7 +9,7 @@ from typing import Annotated
 import typer
 
 from mlbcli import __version__, systems
-from mlbcli.cli import data, looking, models, overview, pose, predict
+from mlbcli.cli import data, looking, models, overview, pose, predict, run
 from mlbcli.errors import MlbError, StopStage
 
 _INTERRUPTED = 130
@@ -49,8 +49,8 @@ def root_options(
     """Baseball video research, from annotations and broadcasts to per-class AP tables.
 
     \b
-    The whole job:
-      mlb download && mlb extract && mlb features && mlb train && mlb eval
+    The whole job, from an empty folder to a table:
+      mlb run
     """
     if problem := systems.unsupported():
         raise MlbError(problem)
@@ -58,6 +58,7 @@ def root_options(
 
 
 _COMMANDS: dict[str, Callable[..., None]] = {
+    "run": run.run,
     "index": data.index,
     "audit": overview.audit,
     "download": data.download,
@@ -67,14 +68,14 @@ _COMMANDS: dict[str, Callable[..., None]] = {
     "pose": pose.pose,
     "train": models.train,
     "eval": models.evaluate,
-    "reproduce": models.reproduce,
+    "reproduce": run.reproduce,
     "predict": predict.predict,
     "report": looking.report,
     "show": looking.show,
     "export": looking.export,
     "status": overview.status,
     "clean": overview.clean,
-    "demo": models.demo,
+    "demo": run.demo,
 }
 for name, command in _COMMANDS.items():
     app.command(name)(command)

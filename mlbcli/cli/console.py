@@ -3,6 +3,7 @@
 import json
 import re
 import sys
+import threading
 import time
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator
@@ -114,6 +115,8 @@ class ConsoleReporter(Reporter):
             speed_estimate_period=600,
             disable=not _err.is_terminal,
         )
+        # Stages that run side by side share the display.
+        self._adding = threading.Lock()
 
     def note(self, text: str) -> None:
         say(text)
@@ -142,9 +145,10 @@ class ConsoleReporter(Reporter):
     @contextmanager
     def _bar(self, title: str) -> Iterator[Callable[[float, float | None, str], None]]:
         """Without a terminal, as in a batch job, a bar becomes a line now and then."""
-        is_first, logged_at = not self.bars.tasks, time.monotonic()
-        task = self.bars.add_task(_plain(title).plain, total=None, amount="")
-        started_at = logged_at
+        started_at = logged_at = time.monotonic()
+        with self._adding:
+            task = self.bars.add_task(_plain(title).plain, total=None, amount="")
+            self.bars.start()
 
         def show(done: float, total: float | None, amount: str) -> None:
             nonlocal logged_at
@@ -154,14 +158,13 @@ class ConsoleReporter(Reporter):
                 say(f"{title}: {amount}" + f", {timedelta(seconds=left_s)} left" * (left_s > 0))
                 logged_at = now
 
-        if is_first:
-            self.bars.start()
         try:
             yield show
         finally:
-            self.bars.remove_task(task)
-            if is_first and _err.is_terminal:
-                self.bars.stop()
+            with self._adding:
+                self.bars.remove_task(task)
+                if not self.bars.tasks and _err.is_terminal:
+                    self.bars.stop()
 
     @contextmanager
     def progress(self, title: str, total: float, unit: str) -> Iterator[Advance]:

@@ -1,6 +1,5 @@
 """The commands that build the dataset."""
 
-from enum import StrEnum
 from pathlib import Path
 from typing import Annotated
 
@@ -9,13 +8,6 @@ from typer import Argument, Context, Option
 from mlbcli import settings
 from mlbcli.cli import options as o
 from mlbcli.errors import MlbError
-from mlbcli.settings import Stream
-
-
-class Streams(StrEnum):
-    RGB = "rgb"
-    FLOW = "flow"
-    BOTH = "both"
 
 
 def index(
@@ -43,20 +35,12 @@ def index(
 
 def download(
     context: Context,
-    folder: Annotated[
-        Path | None,
-        Option(
-            "--from",
-            metavar="DIR",
-            help="Adopt the files here that are named by video id, uncopied.",
-        ),
-    ] = None,
+    folder: o.VideoFolder = None,
     cookies: o.Cookies = None,
     browser: o.Browser = None,
-    retries: Annotated[
-        int, Option(min=0, max=100, metavar="N", help="Attempts without progress before giving up.")
-    ] = settings.DEFAULT_RETRIES,
+    retries: o.Retries = settings.DEFAULT_RETRIES,
     games: o.Games = None,
+    task: o.ForTask = None,
     kinds: o.Kinds = None,
     limit: o.Limit = None,
     workers: Annotated[
@@ -66,21 +50,21 @@ def download(
 ) -> None:
     """Fetch or adopt each video, and verify it.
 
-    Indexes the pinned release first if nothing is indexed.
+    With --task or --kind, only those clips' parts of each video are fetched. The pinned release is
+    indexed first if nothing is.
 
-    Example: mlb download --games RHlEdXq2DuI --cookies cookies.txt
+    Example: mlb download --task activity --cookies cookies.txt
     """
     from mlbcli.cli.console import ConsoleReporter
-    from mlbcli.stages.download import download as stage
+    from mlbcli.stages.download.stage import download as stage
     from mlbcli.stages.index import index_if_needed
 
     store, reporter = o.open_store(context), ConsoleReporter()
     job, access = (
-        o.make_job(games, kinds, limit, workers, force),
+        o.make_job(games, kinds, limit, workers, force, task=task),
         o.make_access(cookies, browser, retries),
     )
-    if folder and not folder.is_dir():
-        raise MlbError(f"There is no folder {folder}.")
+    o.checked_folder(folder)
     index_if_needed(store, reporter)
     reporter.conclude(stage(store, job, reporter, access, folder))
 
@@ -91,6 +75,7 @@ def cut(
         bool, Option("--reencode", help="Always re-encode, for tools that ignore MP4 edit lists.")
     ] = False,
     games: o.Games = None,
+    task: o.ForTask = None,
     kinds: o.Kinds = None,
     limit: o.Limit = None,
     workers: o.Workers = None,
@@ -108,7 +93,7 @@ def cut(
 
     reporter, job = (
         ConsoleReporter(),
-        o.make_job(games, kinds, limit, workers, force, cluster=cluster),
+        o.make_job(games, kinds, limit, workers, force, cluster=cluster, task=task),
     )
     reporter.conclude(stage(o.open_store(context), job, reporter, reencode))
 
@@ -119,6 +104,7 @@ def extract(
     size: Annotated[int, o.SIZE_OPTION] = settings.DEFAULT_SIZE,
     no_flow: Annotated[bool, Option("--no-flow", help="Frames only.")] = False,
     games: o.Games = None,
+    task: o.ForTask = None,
     kinds: o.Kinds = None,
     limit: o.Limit = None,
     workers: o.Workers = None,
@@ -135,7 +121,7 @@ def extract(
 
     reporter, job = (
         ConsoleReporter(),
-        o.make_job(games, kinds, limit, workers, force, device, cluster),
+        o.make_job(games, kinds, limit, workers, force, device, cluster, task),
     )
     reporter.conclude(
         stage.extract(
@@ -146,13 +132,8 @@ def extract(
 
 def features(
     context: Context,
-    backbone: Annotated[
-        str | None,
-        Option(metavar="NAME", help="inception-v3 (the default), i3d, dinov2 or timm/NAME."),
-    ] = None,
-    stream: Annotated[
-        Streams | None, Option(help="By default, each one that was extracted.")
-    ] = None,
+    backbone: o.Backbone = None,
+    stream: o.StreamsOption = None,
     fps: o.Fps = settings.DEFAULT_FPS,
     crop: o.CropOption = None,
     weights: Annotated[
@@ -168,6 +149,7 @@ def features(
         str | None, Option("--name", metavar="NAME", help="What to call imported features.")
     ] = None,
     games: o.Games = None,
+    task: o.ForTask = None,
     kinds: o.Kinds = None,
     limit: o.Limit = None,
     workers: o.Workers = None,
@@ -184,7 +166,7 @@ def features(
     from mlbcli.cli.console import ConsoleReporter
 
     store, reporter = o.open_store(context), ConsoleReporter()
-    job = o.make_job(games, kinds, limit, workers, force, device, cluster)
+    job = o.make_job(games, kinds, limit, workers, force, device, cluster, task)
     if (folder is None) != (name is None):
         raise MlbError("--import DIR and --name NAME go together.")
     if folder is not None and name is not None:
@@ -199,6 +181,6 @@ def features(
         return
     from mlbcli.stages.features import stage
 
-    streams = tuple(each for each in Stream if stream in (each.value, Streams.BOTH)) or None
+    streams = o.streams_of(stream)
     request = settings.Featuring(backbone or settings.DEFAULT_BACKBONE, streams, fps, crop, weights)
     reporter.conclude(*stage.features(store, job, reporter, request))

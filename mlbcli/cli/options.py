@@ -10,7 +10,8 @@ from typer import Option
 
 from mlbcli import settings
 from mlbcli.errors import MlbError
-from mlbcli.settings import Access, Crop, Job, Kind, Selection, SplitRule
+from mlbcli.settings import Access, Crop, Job, Kind, Selection, SplitRule, Stream
+from mlbcli.tasks import task_named
 
 if TYPE_CHECKING:
     from mlbcli.store.layout import Store
@@ -24,6 +25,12 @@ class Format(StrEnum):
     LATEX = "latex"
 
 
+class Streams(StrEnum):
+    RGB = "rgb"
+    FLOW = "flow"
+    BOTH = "both"
+
+
 def a_number(value: float | None) -> float | None:
     if value is not None and math.isnan(value):
         raise typer.BadParameter("nan is not a number.")
@@ -34,6 +41,11 @@ Games = Annotated[list[str] | None, Option("--games", metavar="ID,...", help="On
 Kinds = Annotated[
     list[str] | None,
     Option("--kind", metavar="KIND,...", help="Only segmented, negative or continuous clips."),
+]
+TASK_NAMES = "activity, pitch, speed, type, fastball, fast-slow or detect"
+Task = Annotated[str, Option(metavar="NAME", help=f"{TASK_NAMES}.")]
+ForTask = Annotated[
+    str | None, Option("--task", metavar="NAME", help=f"Only the clips of {TASK_NAMES}.")
 ]
 Limit = Annotated[int | None, Option(min=1, metavar="N", help="Only the first N.")]
 Workers = Annotated[
@@ -61,6 +73,12 @@ SIZE_OPTION = Option(
     metavar="PIXELS",
     help="The short side of a frame.",
 )
+Backbone = Annotated[
+    str | None, Option(metavar="NAME", help="inception-v3 (the default), i3d, dinov2 or timm/NAME.")
+]
+StreamsOption = Annotated[
+    Streams | None, Option("--stream", help="By default, each one that was extracted.")
+]
 CropOption = Annotated[
     Crop | None,
     Option(
@@ -69,12 +87,33 @@ CropOption = Annotated[
         "middle square. Features that exist keep their own crop unless you name one.",
     ),
 ]
+Head = Annotated[
+    str | None,
+    Option(
+        metavar="NAME",
+        help="mean, max, pyramid, lstm, conv, sub-events (the default) or committee (the "
+        "default for pose). For detect also frame, super-events, sub-super (its default), tgm "
+        f"and tgm-super. For pose also {', '.join(settings.SKELETON_HEAD_NAMES)}.",
+    ),
+]
+Seed = Annotated[
+    int, Option(min=0, max=2**32 - 1, metavar="N", help="Seeds the weights and batch order.")
+]
 Split = Annotated[SplitRule, Option(help="How clips are divided into parts.")]
 Epochs = Annotated[
     int, Option(min=1, max=10_000, metavar="N", help="Passes over the training part.")
 ]
 Json = Annotated[bool, Option("--json", help="Print JSON alone.")]
 OutputFormat = Annotated[Format, Option("--format", help="The form of the results.")]
+VideoFolder = Annotated[
+    Path | None,
+    Option(
+        "--from", metavar="DIR", help="Adopt the files here that are named by video id, uncopied."
+    ),
+]
+Retries = Annotated[
+    int, Option(min=0, max=100, metavar="N", help="Attempts without progress before giving up.")
+]
 Cookies = Annotated[
     Path | None,
     Option(metavar="FILE", help="A cookies.txt file. It is read, and never changed or copied."),
@@ -92,6 +131,16 @@ def split_list(values: list[str] | None) -> tuple[str, ...]:
     )
 
 
+def streams_of(option: Streams | None) -> tuple[Stream, ...] | None:
+    return tuple(each for each in Stream if option in (each.value, Streams.BOTH)) or None
+
+
+def checked_folder(folder: Path | None) -> Path | None:
+    if folder and not folder.is_dir():
+        raise MlbError(f"There is no folder {folder}.")
+    return folder
+
+
 def make_job(
     games: list[str] | None,
     kinds: list[str] | None,
@@ -100,13 +149,16 @@ def make_job(
     force: bool,
     device: str = "cpu",
     cluster: str | None = None,
+    task: str | None = None,
 ) -> Job:
+    if task is not None:
+        task_named(task)
     if games and not split_list(games):
         raise MlbError("--games is empty. Give video ids, or leave it out for all.")
     if unknown := [name for name in split_list(kinds) if name not in list(Kind)]:
         raise MlbError(f'Unknown kind "{unknown[0]}". Use {", ".join(Kind)}.')
     return Job(
-        Selection(split_list(games), tuple(map(Kind, split_list(kinds))), limit),
+        Selection(split_list(games), tuple(map(Kind, split_list(kinds))), limit, task=task),
         workers,
         force,
         device,

@@ -38,8 +38,8 @@ def status(context: Context, as_json: o.Json = False) -> None:
     """
     from mlbcli.cli.console import print_json, print_line, print_tables
     from mlbcli.report.table import Table
-    from mlbcli.reporting import byte_size
-    from mlbcli.stages.status import status as stage
+    from mlbcli.reporting import byte_size, counted
+    from mlbcli.workflows.status import status as stage
 
     found = stage(o.open_store(context))
     if as_json:
@@ -47,7 +47,7 @@ def status(context: Context, as_json: o.Json = False) -> None:
         return
     if not found.stages:
         print_line(f"Nothing is indexed in {found.root}.")
-        print_line("Next: mlb index [PATH...], or mlb download for the pinned release")
+        print_line("Next: mlb run for the pinned release, or mlb run PATH for your own annotations")
         return
     rows = [
         [
@@ -62,6 +62,9 @@ def status(context: Context, as_json: o.Json = False) -> None:
         for s in found.stages
         for error, count in s.errors.items()
     ]
+    if found.videos_in_parts:
+        held = counted(found.videos_in_parts, "video")
+        notes.append(f"Held in parts: {held}. mlb download fetches the rest.")
     columns = ["Stage", "Done", "Failed", "Stale", "Missing", "Disk"]
     print_tables(
         [

@@ -41,6 +41,7 @@ def pose(
     ] = None,
     fps: Annotated[float | None, o.FPS_OPTION] = None,
     games: o.Games = None,
+    task: o.ForTask = None,
     kinds: o.Kinds = None,
     limit: o.Limit = None,
     workers: o.Workers = None,
@@ -59,7 +60,7 @@ def pose(
     from mlbcli.stages.pose.stage import find_poses, import_poses
 
     store, reporter = o.open_store(context), ConsoleReporter()
-    job = o.make_job(games, kinds, limit, workers, force, device, cluster)
+    job = o.make_job(games, kinds, limit, workers, force, device, cluster, task)
     if path and (model or fps or cluster or preview):
         raise MlbError(
             "--import takes finished keypoints: no --model, --fps, --cluster or --preview."

@@ -31,10 +31,13 @@ def file_id(name: str) -> str:
     return titled[1] if titled else path.name
 
 
-def is_named_for(name: str, video_id: str) -> bool:
-    return PurePosixPath(name).suffix.lower() in VIDEO_SUFFIXES and (
-        file_id(name) == video_id or file_id(name).endswith(f"[{video_id}]")
-    )
+def ids_in_name(name: str) -> set[str]:
+    """The ids that a video file may be named for: its own, and one in brackets at its end."""
+    if PurePosixPath(name).suffix.lower() not in VIDEO_SUFFIXES:
+        return set()
+    own = file_id(name)
+    brackets = [at for at, character in enumerate(own) if character == "[" and own[-1] == "]"]
+    return {own, *(own[at + 1 : -1] for at in brackets)}
 
 
 def identify(reference: str, folder: Path) -> tuple[str, str | None]:

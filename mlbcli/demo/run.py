@@ -21,24 +21,24 @@ from mlbcli.running.runner import run_units
 from mlbcli.settings import (
     DEFAULT_FPS,
     Access,
-    Extraction,
-    Featuring,
     Job,
     Kind,
     Selection,
+    Stream,
     usable_cores,
 )
 from mlbcli.stages.cut import cut
-from mlbcli.stages.download import download
-from mlbcli.stages.extract import stage as extract
-from mlbcli.stages.features import stage as features
+from mlbcli.stages.download.stage import download
 from mlbcli.stages.index import index
 from mlbcli.stages.pose.stage import import_poses
-from mlbcli.stages.train import stage as train
+from mlbcli.stages.train.stage import Request as TrainRequest
 from mlbcli.store.files import rewriting
 from mlbcli.store.layout import SYNTHETIC_MARK, Store
-from mlbcli.views.features import set_name
+from mlbcli.views.features import FeatureSets
 from mlbcli.views.origin import video_is_unchanged
+from mlbcli.workflows.carry_out import carry_out
+from mlbcli.workflows.plan import Plan
+from mlbcli.workflows.task_goal import FeatureChoice, TaskRequest, task_goal
 
 GAMES = 3
 SIZE = 72
@@ -71,6 +71,7 @@ def run_demo(store: Store, job: Job, reporter: Reporter) -> list[str]:
         # One more is left out of the annotations, to try `mlb predict` on.
         unseen = replace(write_game(GAMES), video_id="unseen")
         _draw([*scripts, unseen], sources, job, reporter)
+        # Whole, as the server will be gone when the other tasks are tried.
         with _serving(sources) as base_url:
             write_annotations(scripts, base_url, sources)
             reporter.note(index(store, [sources], reporter))
@@ -78,14 +79,14 @@ def run_demo(store: Store, job: Job, reporter: Reporter) -> list[str]:
 
     pitches = replace(job, selection=Selection(kinds=(Kind.SEGMENTED,)))
     require(cut(store, pitches, reporter))
-    require(extract.extract(store, pitches, reporter, Extraction(DEFAULT_FPS, SIZE, flow=True)))
-    require(*features.features(store, pitches, reporter, Featuring(BACKBONE, None, DEFAULT_FPS)))
     require(import_poses(store, pitches, reporter, _write_keypoints(scripts, sources), None))
-    requests = (
-        train.Request(features=set_name(BACKBONE, stream, DEFAULT_FPS), device=job.device)
-        for stream in ("rgb", "flow")
-    )
-    return [name for request in requests for name in train.train(store, request, reporter).names]
+    sets = FeatureSets(store, store.indexed_clips())
+    choice = FeatureChoice(BACKBONE, tuple(Stream), DEFAULT_FPS, SIZE)
+    goal = task_goal(sets, TaskRequest(TrainRequest(device=job.device), job, choice))
+    progress = carry_out(Plan(sets, goal), reporter, Access(use_proxy=False))
+    if not progress.complete:
+        raise StopStage("The demo stopped, because some of its clips failed.")
+    return list(progress.runs.values())
 
 
 def _write_keypoints(games: list[Game], folder: Path) -> Path:

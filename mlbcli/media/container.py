@@ -12,6 +12,7 @@ from av.stream import Disposition
 from av.video.stream import VideoStream
 
 from mlbcli.errors import MlbError
+from mlbcli.media.parts import Parts
 
 Packet: TypeAlias = "av.Packet[Any]"
 
@@ -26,10 +27,12 @@ def fraction(ratio: Any) -> Fraction:
 
 @contextmanager
 def open_video(path: Path) -> Iterator[tuple[InputContainer, VideoStream]]:
+    """`path` is a file, or a folder of parts."""
     try:
         # FFmpeg would read a relative name with a colon as a protocol, and a playlist as links.
+        source: Any = Parts(path).open() if path.is_dir() else str(path.absolute())
         options = {"protocol_whitelist": "file"}
-        with av.open(str(path.absolute()), "r", container_options=options, **_ANY_METADATA) as file:
+        with av.open(source, "r", container_options=options, **_ANY_METADATA) as file:
             streams = [
                 s for s in file.streams.video if not s.disposition & Disposition.attached_pic
             ]

@@ -35,6 +35,7 @@ def cut_clip(
 ) -> str:
     """Write these frames, and give the method used."""
     timeline = video.index.timeline
+    timeline.check_has(frames)
     edges = np.append(
         timeline.times[frames.start : frames.stop + 1], timeline.times[-1] + timeline.frame_duration
     )

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager
-from itertools import chain
+from itertools import chain, takewhile
 from pathlib import Path
 
 import av
@@ -42,11 +42,21 @@ class VideoReader:
             first = next((p for p in packets if p.is_keyframe and (p.pts or 0) >= wanted), None)
             if first is not None and first.pts == wanted:
                 # In an open group, frames shown before the keyframe depend on the group before.
-                return chain([first], (p for p in packets if p.pts is None or p.pts >= wanted))
+                rest = (p for p in packets if p.pts is None or p.pts >= wanted)
+                return self._until_absent(chain([first], rest), frame)
         raise self._damaged(frame)
+
+    def _until_absent(self, packets: Iterator[Packet], frame: int) -> Iterator[Packet]:
+        """The next fetched stretch could make a decoder drop the last frames of this one."""
+        absent = next((part for part in self.index.timeline.absent if part.start > frame), None)
+        if absent is None:
+            return packets
+        last = self.index.stamps[absent.start - 1]
+        return takewhile(lambda packet: packet.pts is None or packet.pts <= last, packets)
 
     def frames(self, numbers: Times) -> Iterator[av.VideoFrame]:
         """The frames with these numbers, which rise and may repeat."""
+        self.index.timeline.check_has(numbers)
         # Seek again wherever a keyframe lies well inside a stretch that is not wanted.
         stamps, keyframes = self.index.stamps, self.index.keyframe_stamps
         keyframe = stamps.searchsorted(
@@ -63,8 +73,10 @@ class VideoReader:
         decoder = self.stream.codec_context
         # Only in H.264 is a frame that says it is no reference certain not to be one.
         can_skip = decoder.name == "h264"
-        for packet in self.packets(int(numbers[0])):
-            decoder.skip_frame = "NONREF" if can_skip and packet.pts not in wanted else "DEFAULT"
+        # None makes the decoder give the frames that it still holds.
+        for packet in chain(self.packets(int(numbers[0])), [None]):
+            is_unwanted = packet is not None and packet.pts not in wanted
+            decoder.skip_frame = "NONREF" if can_skip and is_unwanted else "DEFAULT"
             try:
                 decoded = decoder.decode(packet)
             except av.FFmpegError as error:

@@ -2,31 +2,19 @@
 
 import mmap
 import struct
-from collections.abc import Iterator
 from pathlib import Path
+
+from mlbcli.media.boxes import boxes
 
 _CONTAINERS = (b"moov", b"trak", b"edts")
 # Where a header's duration lies after its version and flags, in versions 0 and 1.
 _DURATION_OFFSETS = {b"mvhd": (12, 20), b"tkhd": (16, 24)}
 
 
-def _boxes(data: mmap.mmap, start: int, stop: int) -> Iterator[tuple[bytes, int]]:
-    """The type and content offset of each box, descending into those that lead to edit lists."""
-    while start < stop:
-        size, kind = struct.unpack_from(">I4s", data, start)
-        content = start + 8
-        if size == 1:
-            (size,), content = struct.unpack_from(">Q", data, content), content + 8
-        if kind in _CONTAINERS:
-            yield from _boxes(data, content, start + size)
-        yield kind, content
-        start += size or stop
-
-
 def set_duration(path: Path, ticks: int) -> None:
     """End every track at `ticks` of the movie's timescale."""
     with path.open("r+b") as file, mmap.mmap(file.fileno(), 0) as data:
-        for kind, content in _boxes(data, 0, len(data)):
+        for kind, _, content, _ in boxes(data, _CONTAINERS):
             if kind != b"elst" and kind not in _DURATION_OFFSETS:
                 continue
             version = data[content]

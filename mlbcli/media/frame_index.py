@@ -1,9 +1,11 @@
 """Every frame's timestamp, read once from a video's packets. Headers cannot be trusted for it."""
 
 import io
+import math
 import zipfile
 import zlib
 from array import array
+from collections import deque
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -13,6 +15,7 @@ from av.video.stream import VideoStream
 
 from mlbcli.errors import MlbError
 from mlbcli.media.container import fraction, open_video
+from mlbcli.media.parts import Parts
 from mlbcli.settings import MAX_SOURCE_SIDE
 from mlbcli.timeline import SECOND, Timeline, Times, frame_times
 
@@ -29,7 +32,9 @@ class FrameIndex:
     timeline: Timeline
 
     def to_bytes(self) -> bytes:
-        arrays = self.stamps, self.keyframe_stamps, self.timeline.times
+        arrays = [self.stamps, self.keyframe_stamps, self.timeline.times]
+        if absent := self.timeline.absent:
+            arrays.append(np.array([(part.start, part.stop) for part in absent]).ravel())
         np.savez_compressed(buffer := io.BytesIO(), *(np.diff(a, prepend=0) for a in arrays))
         return buffer.getvalue()
 
@@ -37,12 +42,13 @@ class FrameIndex:
     def load(cls, path: Path) -> "FrameIndex":
         try:
             with np.load(path) as differences:
-                stamps, keyframe_stamps, times = (np.cumsum(d) for d in differences.values())
+                stamps, keyframe_stamps, times, *edges = map(np.cumsum, differences.values())
         except (FileNotFoundError, EOFError, ValueError, zipfile.BadZipFile, zlib.error) as error:
             raise MlbError(
                 "The video's frame index is missing or damaged. Run: mlb download"
             ) from error
-        return cls(stamps, keyframe_stamps, Timeline(times))
+        absent = tuple(range(*ends) for ends in np.reshape(edges, (-1, 2)))
+        return cls(stamps, keyframe_stamps, Timeline(times, absent))
 
 
 @dataclass(frozen=True)
@@ -63,9 +69,15 @@ def scan(path: Path) -> Scan:
         # AVI numbers its frames in decoding order, which is not the order in which they are shown.
         is_reordered_blindly = file.format.name == "avi" and decoder.has_b_frames
         stamps, keyframes, last_is_whole = array("q"), array("q"), True
+        # In a video that is held in parts, each stretch begins anew at its first keyframe.
+        jumps, first_stamps = deque(Parts(path).open().jumps if path.is_dir() else ()), []
+        begins_at: float = math.inf
         for packet in file.demux(stream):
             if not packet.size:
                 continue
+            while jumps and (packet.pos or 0) >= jumps[0]:
+                jumps.popleft()
+                begins_at = math.inf
             if packet.pts is None or is_reordered_blindly:
                 raise MlbError(
                     f"{path.name} does not say when its frames are shown, so none can be found "
@@ -73,12 +85,17 @@ def scan(path: Path) -> Scan:
                 )
             if packet.is_keyframe:
                 keyframes.append(packet.pts)
-            if keyframes and packet.pts >= keyframes[0] and not packet.is_discard:
+                if begins_at == math.inf:
+                    first_stamps.append(begins_at := packet.pts)
+            if packet.pts >= begins_at and not packet.is_discard:
                 stamps.append(packet.pts)
             last_is_whole = not packet.is_corrupt
 
         index = _index(path, stream, np.array(stamps), np.array(keyframes))
-        shortfall = _shortfall(file, stream, index.timeline, last_is_whole)
+        if path.is_dir():
+            index, shortfall = _with_absent_frames(index, first_stamps[1:]), None
+        else:
+            shortfall = _shortfall(file, stream, index.timeline, last_is_whole)
         if shortfall:  # The lost packets may belong between the last frames that arrived.
             whole = index.stamps[index.stamps < min(stamps[-_REORDER_DEPTH:])]
             index = _index(path, stream, whole, index.keyframe_stamps)
@@ -93,6 +110,13 @@ def _index(path: Path, stream: VideoStream, stamps: Times, keyframes: Times) -> 
         )
     times = frame_times(stamps, fraction(stream.time_base), fraction(stream.guessed_rate))
     return FrameIndex(stamps, np.unique(keyframes), Timeline(times))
+
+
+def _with_absent_frames(fetched: FrameIndex, resuming_stamps: list[int]) -> FrameIndex:
+    times = fetched.timeline.times
+    timeline = Timeline.of_parts(np.split(times, fetched.stamps.searchsorted(resuming_stamps)))
+    stamps = np.rint(np.interp(timeline.times, times, fetched.stamps)).astype(np.int64)
+    return FrameIndex(stamps, fetched.keyframe_stamps, timeline)
 
 
 def _shortfall(

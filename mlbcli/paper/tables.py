@@ -6,9 +6,9 @@ from functools import cache
 
 from mlbcli.dataset.release import PAPER_SUPPORT
 from mlbcli.paper import published
-from mlbcli.paper.plan import Request
 from mlbcli.paper.pose_rows import NOT_RUN, pose_table
 from mlbcli.paper.published import EXPERIMENTS, POSE_ROWS, Experiment, PoseRow
+from mlbcli.paper.request import Request
 from mlbcli.report.result_tables import METRIC_TITLES, STREAM_TITLES, bounds, figure, notes
 from mlbcli.report.table import Table
 from mlbcli.running.selection import select_clips

@@ -50,6 +50,7 @@ class Sandbox:
             status=DONE,
             path=str(video),
             fingerprint=content_fingerprint(video),
+            file_fingerprint=content_fingerprint(video),
             adopted=True,
         )
 

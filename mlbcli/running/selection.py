@@ -10,6 +10,8 @@ from mlbcli.records import DONE, Clip, Video
 from mlbcli.reporting import Reporter, counted, listed
 from mlbcli.settings import Selection
 from mlbcli.store.files import file_name
+from mlbcli.tasks import task_named
+from mlbcli.views.videos import is_fetched
 
 Offered = TypeVar("Offered")
 
@@ -19,6 +21,7 @@ def select_clips(clips: Iterable[Clip], selection: Selection) -> list[Clip]:
     videos = by_video(clips)
     if unknown := [game for game in selection.games if game not in videos]:
         raise MlbError(f"No clips are from {listed(unknown)} (have: {listed(list(videos), 20)}).")
+    task = task_named(selection.task) if selection.task else None
     chosen = [
         clip
         for video_id, video_clips in videos.items()
@@ -26,7 +29,12 @@ def select_clips(clips: Iterable[Clip], selection: Selection) -> list[Clip]:
         for clip in video_clips
         if not selection.kinds or clip.kind in selection.kinds
         if not selection.clip_ids or clip.clip_id in selection.clip_ids
+        if not task or task.uses(clip)
     ]
+    if not chosen and task:
+        raise MlbError(
+            f"The {task.name} task needs {task.needs}, which these clips lack. See: mlb audit"
+        )
     if not chosen:
         raise MlbError(f"There are no {' or '.join(selection.kinds)} clips. See: mlb audit")
     return chosen
@@ -43,7 +51,7 @@ def clip_named(clips: dict[str, Clip], clip_id: str) -> Clip:
 def clips_with_videos(
     clips: Iterable[Clip], videos: dict[str, Video], selection: Selection, reporter: Reporter
 ) -> list[Clip]:
-    """The selected clips whose video `mlb download` has tried."""
+    """The selected clips whose part of their video `mlb download` has tried."""
     chosen = select_clips(clips, selection)
     if not any(videos[clip.video_id].status == DONE for clip in chosen):
         cause = videos[chosen[0].video_id].error
@@ -55,7 +63,19 @@ def clips_with_videos(
         reporter.note(
             f"Left out {counted(absent, 'clip')} of videos not yet fetched by mlb download."
         )
-    return tried[: selection.limit]
+    fetched = [clip for clip in tried if is_fetched(videos[clip.video_id], clip)]
+    command = f"mlb download {_selectors(selection)}".strip()
+    if not fetched:
+        raise MlbError(f"These clips' parts of their videos have not been fetched. Run: {command}")
+    if absent := len(tried) - len(fetched):
+        reporter.note(f"Left out {counted(absent, 'clip')} not yet fetched by: {command}")
+    return fetched[: selection.limit]
+
+
+def _selectors(selection: Selection) -> str:
+    if selection.task:
+        return f"--task {selection.task}"
+    return f"--kind {','.join(selection.kinds)}" if selection.kinds else ""
 
 
 def match_files(

@@ -18,8 +18,14 @@ from mlbcli.settings import Job, usable_cores
 # Each thread holds a batch's activations on the GPU.
 GPU_BYTES_PER_THREAD = 6_000_000_000
 
-# Set when the runner gives up. Threads cannot be killed, so long units of work look at it.
-_cancelled = threading.Event()
+
+class _OwnPool(threading.local):
+    def __init__(self) -> None:
+        # Set when the runner gives up. Threads cannot be killed, so long units of work look at it.
+        self.cancelled: threading.Event | None = None
+
+
+_own_pool = _OwnPool()
 
 
 class Pool(NamedTuple):
@@ -33,7 +39,7 @@ class Cancelled(Exception):
 
 def checkpoint(wait_s: float = 0) -> None:
     """Leave the present unit of work if the stage has been stopped."""
-    if _cancelled.wait(wait_s):
+    if (_own_pool.cancelled or threading.Event()).wait(wait_s):
         raise Cancelled
 
 
@@ -61,13 +67,16 @@ class _ProcessPool(ProcessPoolExecutor):
 
 @contextmanager
 def threads(count: int) -> Iterator[Pool]:
-    pool = ThreadPoolExecutor(count)
+    """A pool that another pool's thread starts is cancelled along with that one."""
+    cancelled = _own_pool.cancelled or threading.Event()
+    pool = ThreadPoolExecutor(count, "", setattr, (_own_pool, "cancelled", cancelled))
     try:
         yield Pool(pool, count)
+    except BaseException:
+        cancelled.set()
+        raise
     finally:
-        _cancelled.set()
         pool.shutdown(cancel_futures=True)
-        _cancelled.clear()
 
 
 @contextmanager

@@ -3,18 +3,21 @@
 import hashlib
 import os
 import re
+import shutil
 import uuid
 import zlib
 from collections.abc import Iterator
-from contextlib import AbstractContextManager, contextmanager
+from contextlib import AbstractContextManager, contextmanager, suppress
 from dataclasses import dataclass
 from functools import lru_cache
 from pathlib import Path
 from typing import TypedDict
 
+from mlbcli.errors import StopStage
 from mlbcli.records import DONE, Output
 
 _SAMPLES, _SAMPLE_BYTES = 64, 1 << 15
+_SPARE_DISK_BYTES = 200_000_000
 
 
 class Written(TypedDict):
@@ -49,6 +52,21 @@ def rewriting(target: Path) -> AbstractContextManager[Path]:
     """`replacing`, for a file that has one writer: its next write clears a killed one's draft."""
     target.parent.mkdir(parents=True, exist_ok=True)
     return replacing(target, target.with_name(f".{target.name}.draft"))
+
+
+def require_room(folder: Path, size: int) -> None:
+    if (needed := size + _SPARE_DISK_BYTES) > shutil.disk_usage(folder).free:
+        raise StopStage(f"The disk lacks {needed / 1e9:.1f} GB for this video. Free some space.")
+
+
+def disk_used(path: Path) -> int:
+    """By a file, or by all that is in a folder. Links count as themselves."""
+    files = (f"{folder}/{name}" for folder, _, names in os.walk(path) for name in names)
+    total = 0
+    for file in files if path.is_dir() else [path]:
+        with suppress(FileNotFoundError):  # A running stage's draft.
+            total += os.lstat(file).st_size
+    return total
 
 
 def checksum(path: Path) -> int:

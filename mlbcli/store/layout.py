@@ -10,6 +10,7 @@ from filelock import FileLock, Timeout
 
 from mlbcli import records
 from mlbcli.errors import MlbError
+from mlbcli.settings import fingerprint
 from mlbcli.store.files import Writer, file_name
 from mlbcli.store.manifest import Manifest, Row
 
@@ -48,7 +49,15 @@ class Store:
         return (self.root / "manifests" / SYNTHETIC_MARK).exists()
 
     def frame_index_path(self, video: records.Video) -> Path:
-        return self.root / "data" / "frame-index" / f"{video.fingerprint}.npz"
+        parts = "" if video.parts is None else f".{fingerprint(video.parts)}"
+        return self.root / "data" / "frame-index" / f"{video.fingerprint}{parts}.npz"
+
+    @property
+    def weights_folder(self) -> Path:
+        return self.root / "data" / "weights"
+
+    def parts_root(self, video_id: str) -> Path:
+        return self.root / "data" / "videos" / f"{file_name(video_id)}.parts"
 
     def run_folder(self, run: str) -> Path:
         return self.root / "runs" / run

@@ -15,7 +15,8 @@ from typing import Any, Generic, TypeVar, get_args, get_origin, get_type_hints
 
 import pyarrow as pa
 
-from mlbcli.store.parquet import read_table, write_table
+from mlbcli.store.migrations import migrated
+from mlbcli.store.parquet import damaged, read_table, write_table
 
 Row = TypeVar("Row")
 
@@ -51,11 +52,18 @@ class Manifest(Generic[Row]):
             *whole_lines, _torn = self._journal.read_bytes().split(b"\n")
         except FileNotFoundError:
             whole_lines = []
-        schema = self.schema
-        stored = read_table(self.path, schema.names).to_pylist() if self.path.exists() else []
+        schema, stored = self.schema, []
+        if self.path.exists():
+            table = read_table(self.path)
+            if not (known := [name for name in schema.names if name in table.column_names]):
+                raise damaged(self.path, "it has none of the columns")
+            stored = table.select(known).to_pylist()
         for line in whole_lines:
             with suppress(ValueError):  # A power cut can garble a line; its work is done again.
                 stored += json.loads(line)
+        stored = migrated(self.path.stem, stored)
+        if stored and (lacking := [name for name in schema.names if name not in stored[0]]):
+            raise damaged(self.path, f'it has no column "{lacking[0]}"')
         for name in (column.name for column in schema if pa.types.is_list(column.type)):
             for fields in stored:
                 fields[name] = None if fields[name] is None else tuple(fields[name])

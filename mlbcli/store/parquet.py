@@ -8,7 +8,7 @@ import pyarrow.parquet as pq
 from mlbcli.errors import MlbError
 from mlbcli.store.files import rewriting
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 _VERSION_KEY = b"mlb_format_version"
 
 
@@ -25,7 +25,7 @@ def write_table(path: Path, table: pa.Table) -> None:
         pq.write_table(versioned, file, compression="zstd", write_page_checksum=True)
 
 
-def read_table(path: Path, columns: list[str]) -> pa.Table:
+def read_table(path: Path, columns: list[str] | None = None) -> pa.Table:
     try:
         # Arrow's background threads can abort a process that exits straight after reading.
         with pa.OSFile(str(path)) as source:
@@ -34,9 +34,14 @@ def read_table(path: Path, columns: list[str]) -> pa.Table:
             check_version(
                 int((file.schema_arrow.metadata or {}).get(_VERSION_KEY, 1)), FORMAT_VERSION, path
             )
-            return file.read(use_threads=False).select(columns)
+            table = file.read(use_threads=False)
+            return table.select(columns) if columns else table
     except (pa.ArrowException, OSError, KeyError) as error:
-        raise MlbError(
-            f"{path} is damaged, or was not written by mlb ({error}). "
-            "Restore it, or delete it and run the command that makes it."
-        ) from error
+        raise damaged(path, error) from error
+
+
+def damaged(path: Path, cause: object) -> MlbError:
+    return MlbError(
+        f"{path} is damaged, or was not written by mlb ({cause}). "
+        "Restore it, or delete it and run the command that makes it."
+    )

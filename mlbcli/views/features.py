@@ -2,15 +2,18 @@
 
 import re
 from collections import defaultdict
+from collections.abc import Callable
 from dataclasses import replace
-from functools import cache
+from functools import cache, cached_property
+from pathlib import Path
 
 from mlbcli import skeleton
 from mlbcli.errors import MlbError
 from mlbcli.pose import POSE_VERSION
-from mlbcli.records import DONE, Clip, Features, FeatureSet
+from mlbcli.records import DONE, Clip, Features, FeatureSet, Output
 from mlbcli.reporting import listed
-from mlbcli.settings import DEFAULT_FPS, POSE, Crop, PoseModel, Posing, Stream, fingerprint
+from mlbcli.settings import DEFAULT_FPS, POSE, Crop, Kind, PoseModel, Posing, Stream, fingerprint
+from mlbcli.store.files import is_intact
 from mlbcli.store.layout import Store
 from mlbcli.views.origin import current_videos, origin
 
@@ -118,3 +121,21 @@ class FeatureSets:
 
     def current(self, feature_set: FeatureSet) -> dict[str, Features]:
         return {key: row for key, row in self.tried(feature_set).items() if row.status == DONE}
+
+    @cached_property
+    def _has_negatives(self) -> bool:
+        return any(clip.kind == Kind.NEGATIVE for clip in self.clips.values())
+
+    def needs_tail(self, feature_set: FeatureSet, clip: Clip) -> bool:
+        return feature_set.sees_context and self._has_negatives and clip.kind != Kind.CONTINUOUS
+
+    def finished(
+        self, feature_set: FeatureSet, is_stored: Callable[[Path, Output], bool] = is_intact
+    ) -> set[str]:
+        """The clips that `mlb features` has nothing more to do for."""
+        return {
+            clip_id
+            for clip_id, row in self.current(feature_set).items()
+            if row.has_tail >= self.needs_tail(feature_set, self.clips[clip_id])
+            and is_stored(self.store.root, row)
+        }

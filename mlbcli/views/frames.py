@@ -16,8 +16,8 @@ from mlbcli.records import DONE, Chunk, Clip, Frames, Video
 from mlbcli.settings import DEFAULT_FPS, Stream
 from mlbcli.store.files import is_present, read_checked
 from mlbcli.store.layout import Store
-from mlbcli.timeline import SECOND, Sampling
-from mlbcli.views.origin import origin
+from mlbcli.timeline import SECOND, Sampling, Times
+from mlbcli.views.frame_rows import FrameRows
 
 
 def chunk_ids(row: Frames, stream: Stream) -> tuple[str, ...]:
@@ -39,6 +39,16 @@ def sample_range(row: Frames, stream: Stream) -> range:
     return range(row.first_sample, row.first_sample + row.samples - (stream is Stream.FLOW))
 
 
+def sample_times(sampling: Sampling, clip: Clip, row: Frames) -> Times:
+    """By the clip's times, as frames may have been renumbered since more of a video was fetched."""
+    samples = sampling.between(clip.start_s, clip.end_s)
+    if len(samples) != row.samples:
+        raise MlbError(
+            f'The frames of "{clip.clip_id}" no longer fit its video. Run: mlb extract --force'
+        )
+    return sampling.times[samples.start : samples.stop]
+
+
 def read_samples(
     root: Path, chunks: Iterable[Chunk], wanted: Iterable[int]
 ) -> Iterator[tuple[int, Pixels]]:
@@ -55,17 +65,15 @@ def read_samples(
         yield from zip(samples[first:stop].tolist(), decode(content, positions), strict=True)
 
 
-class StoredFrames:
+class StoredFrames(FrameRows):
     """What `mlb extract` holds for the clips as they are now."""
 
     def __init__(self, store: Store, videos: dict[str, Video]) -> None:
-        self.store, self.videos = store, videos
-        self.rows, self.chunks = store.frames.read(), store.chunks.read()
+        super().__init__(store, videos)
         self._sampling = lru_cache(64)(self._load_sampling)
 
     def row(self, clip: Clip, fps: float) -> Frames:
-        row = self.rows.get((clip.clip_id, fps))
-        if row is None or row.origin != origin(clip, self.videos[clip.video_id]):
+        if (row := self.tried_row(clip, fps)) is None:
             raise MlbError(
                 f'Clip "{clip.clip_id}" has no current frames at {fps:g} fps. Run: mlb extract '
                 f"--fps {fps:g}"
@@ -92,8 +100,7 @@ class StoredFrames:
         return index.timeline.sampling(fps)
 
     def times_s(self, clip: Clip, row: Frames) -> NDArray[np.float64]:
-        samples = sample_range(row, Stream.RGB)
-        return self._sampling(clip.video_id, row.fps).times[samples.start : samples.stop] / SECOND
+        return sample_times(self._sampling(clip.video_id, row.fps), clip, row) / SECOND
 
     def read(
         self, row: Frames, stream: Stream, places: Iterable[int] | None = None

@@ -3,6 +3,7 @@
 from dataclasses import replace
 from pathlib import Path
 
+from mlbcli.media.parts import Parts
 from mlbcli.records import FAILED, Clip, Video
 from mlbcli.settings import fingerprint
 from mlbcli.store.files import content_fingerprint
@@ -16,7 +17,22 @@ def origin(clip: Clip, video: Video | None) -> str:
 
 def video_is_unchanged(root: Path, video: Video) -> bool:
     path = root / (video.path or "")
-    return path.is_file() and content_fingerprint(path) == video.fingerprint
+    if video.parts is not None:
+        return set(video.parts) <= set(Parts(path).held())
+    return path.is_file() and content_fingerprint(path) == video.file_fingerprint
+
+
+def identified(found: Video, before: Video) -> Video:
+    """A newly verified row with its fingerprint, which is the earlier one if the video is the same.
+
+    Whole files are compared by content. Parts can be compared only by their header.
+    """
+    if found.parts is None and before.parts is None:
+        is_same = found.file_fingerprint == before.file_fingerprint
+    else:
+        is_same = found.header_fingerprint == before.header_fingerprint
+    own = found.file_fingerprint or found.header_fingerprint
+    return replace(found, fingerprint=before.fingerprint if is_same else own)
 
 
 def current_videos(store: Store) -> dict[str, Video]:
@@ -27,7 +43,7 @@ def current_videos(store: Store) -> dict[str, Video]:
     videos = store.videos.read()
     for video_id, video in videos.items():
         path = store.root / (video.path or "")
-        if path.is_file() and (digest := content_fingerprint(path)) != video.fingerprint:
+        if path.is_file() and (digest := content_fingerprint(path)) != video.file_fingerprint:
             error = f"{video.path} has changed since it was verified. Run: mlb download"
             videos[video_id] = replace(video, status=FAILED, error=error, fingerprint=digest)
     return videos

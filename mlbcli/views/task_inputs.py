@@ -3,6 +3,8 @@
 from bisect import bisect_right
 from collections import defaultdict
 from collections.abc import Callable, Iterable
+from contextlib import suppress
+from dataclasses import replace
 from functools import cache, cached_property
 from statistics import median
 
@@ -136,8 +138,21 @@ class TaskInputs:
         return [clip for clip in self.clips if not wanted or clip.video_id in wanted]
 
     def features_digest(self, feature_set: FeatureSet, games: Iterable[str]) -> str:
-        rows = (self.sets.tried_row(feature_set, clip) for clip in self.in_games(games))
+        """Of the clips that have an answer, so that another task's clips make no run stale."""
+        return self._digest(feature_set, filter(self.task.uses, self.in_games(games)))
+
+    def _digest(self, feature_set: FeatureSet, clips: Iterable[Clip]) -> str:
+        rows = (self.sets.tried_row(feature_set, clip) for clip in clips)
         return fingerprint([(row.clip_id, row.crc32) for row in rows if row and row.status == DONE])
+
+    def migrated(self, run: RunSettings) -> RunSettings:
+        """Runs of mlb 0.2 also counted the features of clips that have no answer."""
+        clips = self.in_games(run.games)
+        with suppress(MlbError):  # The task could not even be trained on today's annotations.
+            has_others = not all(map(self.task.uses, clips))
+            if has_others and run.feature_files == self._digest(run.features, clips):
+                return replace(run, feature_files=self.features_digest(run.features, run.games))
+        return run
 
 
 def staleness(sets: FeatureSets) -> Callable[[RunSettings], bool]:
@@ -150,7 +165,8 @@ def staleness(sets: FeatureSets) -> Callable[[RunSettings], bool]:
             return (
                 sets.sets.get(run.features.name) != run.features
                 or inputs.annotations_digest(run.head) != run.annotations
-                or inputs.features_digest(run.features, run.games) != run.feature_files
+                or inputs.features_digest(run.features, run.games)
+                != inputs.migrated(run).feature_files
             )
         except MlbError:  # The task could not even be trained on today's annotations.
             return True

@@ -44,22 +44,18 @@ def test_status_and_errors_lead_through_the_stages(mlb, numbered):
             for n, s in enumerate(["train", "test"])
         ]
     )
-    assert next_command() == "mlb download"
+    assert next_command() == "mlb run"
     assert "Run: mlb download" in mlb("extract", status=2).err
     mlb("download")
     mlb("cut")
-    assert next_command() == "mlb extract"
-    assert "Run: mlb extract && mlb features" in mlb("train", status=2).err
-    mlb("extract", "--size", 32, "--no-flow", "--limit", 1)
-    assert next_command() == "mlb extract --size 32 --no-flow"
-    mlb(*next_command().split()[1:])
-    assert next_command() == "mlb features"
+    assert "Run: mlb run" in mlb("train", status=2).err
+    mlb("extract", "--size", 32, "--no-flow")
     mlb("features", "--backbone", "timm/resnet18.a1_in1k")
     assert "Run: mlb train" in mlb("eval", status=2).err
     for stage in ("cut", "extract"):
         mlb("clean", stage)
     assert not list(mlb.root.glob("data/cuts/*/*")) + list(mlb.root.glob("data/frames/*/*/*"))
-    assert next_command() == "mlb train"
+    assert next_command() == "mlb run"
     mlb("train", "--epochs", 1)
     assert "Next: mlb eval" in mlb("status").out
 

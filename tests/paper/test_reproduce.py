@@ -17,8 +17,8 @@ def test_the_plan_for_the_whole_release(mlb, real_data):
     wanted = {
         "download": 20,
         "extract at 25 fps": 10_957,
-        "extract at 60 fps": 5846,
-        "pose": 5846,
+        "extract at 60 fps": 5787,
+        "pose": 5787,
         "train": 88,
     }
     assert {step: plan[step] for step in wanted} == wanted

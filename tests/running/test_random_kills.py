@@ -22,6 +22,9 @@ KILLS = 20
 NEEDS = {
     "index": [],
     "download": ["index"],
+    "download-parts": ["index"],
+    "download-rest": ["index", "download-parts"],
+    "run": ["index"],
     "cut": ["index", "download"],
     "extract": ["index", "download"],
     "features": ["index", "download", "extract"],
@@ -41,13 +44,14 @@ def results(mlb):
 
 
 def recorded(mlb):
-    """When each file that a manifest vouches for was written."""
+    """When each fragment, and each file that a manifest vouches for, was written."""
     store = Store(mlb.root)
     manifests = store.videos, store.cuts, store.chunks, store.features, store.poses
     rows = [
         row for manifest in manifests for row in manifest.read().values() if row.status == "done"
     ]
-    return {row.path: (mlb.root / row.path).stat().st_mtime_ns for row in rows}
+    files = [*(mlb.root / row.path for row in rows), *mlb.root.rglob("*.m4s")]
+    return {file: file.stat().st_mtime_ns for file in files if file.is_file()}
 
 
 def killed(mlb, command, after_s, turn):
@@ -60,15 +64,20 @@ def killed(mlb, command, after_s, turn):
 
 @pytest.mark.parametrize("stage", NEEDS)
 def test_kills_change_no_result_and_undo_no_finished_work(
-    mlb, numbered, server, tmp_path, stage, request
+    mlb, numbered, indexed, server, tmp_path, stage, request
 ):
     video = numbered()
     if stage == "pose":
         video = request.getfixturevalue("real_data") / "footage" / "strike1.mp4"
     server.files = {f"v{n}.mp4": video.read_bytes() for n in range(3)}
+    if stage in ("download-parts", "download-rest", "run"):
+        server.files = dict.fromkeys(server.files, indexed())
+        # Slow replies, so that most kills fall among the fragments and not in Python's start.
+        server.misbehave = lambda *_: time.sleep(0.15)
+    spacing_s = 2 if stage in ("download-parts", "download-rest") else 0.5
     count = {"index": 8000, "pose": 6}.get(stage, 18)
     rows = (
-        f"c{n},{server.url}/v{n % 3}.mp4,{n / 2},{n / 2 + 0.4},{'ab'[n % 2]}\n"
+        f"c{n},{server.url}/v{n % 3}.mp4,{n * spacing_s},{n * spacing_s + 0.4},{'ab'[n % 2]}\n"
         for n in range(count)
     )
     (tmp_path / "clips.csv").write_text("clip_id,video,start,end,labels\n" + "".join(rows))
@@ -78,6 +87,9 @@ def test_kills_change_no_result_and_undo_no_finished_work(
     commands = {
         "index": ("index", tmp_path / "clips.csv"),
         "download": ("download",),
+        "download-parts": ("download", "--task", "activity"),
+        "download-rest": ("download",),
+        "run": ("run", *FEATURES[1:3], "--size", 32, "--stream", "flow", "--workers", 1),
         "cut": ("cut", "--reencode"),
         "extract": EXTRACT,
         "features": (*FEATURES, "--stream", "flow"),
@@ -104,7 +116,8 @@ def test_kills_change_no_result_and_undo_no_finished_work(
     while kills < KILLS:
         kept = recorded(mlb)
         process = killed(mlb, commands[stage], chance.uniform(0.05, 0.95) * duration_s, kills)
-        assert kept.items() <= recorded(mlb).items()
+        if stage != "download-rest":  # There, whole files take the place of the parts.
+            assert kept.items() <= recorded(mlb).items()
         kills += process.returncode != 0
         if process.returncode == 0:  # The kills that are left need work to interrupt.
             assert_finished()

@@ -8,7 +8,7 @@ from tests.support.videos import draw_numbers, ffmpeg, write_video
 
 @pytest.fixture(autouse=True)
 def _short_waits(monkeypatch):
-    monkeypatch.setattr("mlbcli.media.fetch.FIRST_WAIT_S", 0.01)
+    monkeypatch.setattr("mlbcli.stages.download.transfer.FIRST_WAIT_S", 0.01)
 
 
 @pytest.fixture
@@ -104,7 +104,7 @@ def test_a_rate_limit_backs_off_stops_and_later_resumes(mlb, server, offer):
     offer("a.mp4", "b.mp4", "c.mp4")
     server.misbehave = lambda number, _: Fault(429) if number >= 3 else None
     said = mlb("download", "--workers", 1, status=1).err
-    assert "Trying again in 0.08 s" in said
+    assert "Waiting 0.08 s" in said
     assert "Stopped early: The server is limiting our requests" in said
     assert "/c.mp4" not in dict(server.requests)
     server.misbehave = lambda *_: None

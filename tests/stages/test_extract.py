@@ -26,7 +26,7 @@ def test_chunks_cover_the_union_once_and_short_clips_exactly(seed):
         [range(at := chance.randrange(9000), at + length) for _ in range(count)]
         for count, length in ((20, 175), (4, 1500))
     )
-    chunks = plan_chunks(short, long)
+    chunks = plan_chunks([short, long])
     assert [n for chunk in chunks for n in chunk] == sorted(set().union(*short, *long))
     assert max(map(len, chunks)) <= CHUNK_SAMPLES
     assert set().union(

@@ -92,9 +92,9 @@ def test_manifests_are_typed_and_versioned(mlb, tmp_path):
     mlb("index", small_release(tmp_path / "release"))
     path = mlb.root / "manifests" / "clips.parquet"
     table = pq.read_table(path)
-    assert table.schema.metadata[b"mlb_format_version"] == b"1"
+    assert table.schema.metadata[b"mlb_format_version"] == b"2"
     assert [str(table[name].type) for name in ("start_s", "speed_mph")] == ["double", "double"]
-    pq.write_table(table.replace_schema_metadata({"mlb_format_version": "2"}), path)
+    pq.write_table(table.replace_schema_metadata({"mlb_format_version": "3"}), path)
     assert "Upgrade mlb" in mlb("audit", status=2).err
 
 

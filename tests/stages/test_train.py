@@ -227,7 +227,7 @@ def test_a_users_own_classes(tmp_path):
             for n in range(60)
         ]
     )
-    assert "Run: mlb download && mlb extract && mlb features" in mlb("train", status=2).err
+    assert "Run: mlb run" in mlb("train", status=2).err
     assert "needs two pitch types" in mlb("train", "--task", "type", status=2).err
     plant(mlb, "own", lambda clip, _: np.eye(3)[[round(clip.start_s / 9) % 3] * 4])
     result = trained(mlb)

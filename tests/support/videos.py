@@ -29,6 +29,32 @@ OTHER_CONTAINERS = {
 }
 VARIANTS = [*CONTAINERS, *(f"variable-{name}" for name in CONTAINERS), *OTHER_CONTAINERS]
 
+AS_YOUTUBE = ("-movflags", "dash+global_sidx+frag_keyframe")
+INDEXED_FRAMES = 2400
+_DROPPING = [
+    "-vf",
+    "select='not(eq(mod(n,7),3))*not(between(n,200,211))'",
+    "-fps_mode",
+    "passthrough",
+]
+# Each has a fragment for every 60 frames.
+INDEXED = {
+    "even": [],
+    "rounded ticks": ["-video_track_timescale", 90_000],
+    "uneven": _DROPPING,
+    "uneven in one place": ["-vf", "select='not(between(n,900,919))'", "-fps_mode", "passthrough"],
+    "open groups": ["-x264-params", "open-gop=1:keyint=60:min-keyint=60:b-adapt=0"],
+    "negative offsets": ["-movflags", "dash+global_sidx+frag_keyframe+negative_cts_offsets"],
+    "late start": ["-output_ts_offset", 100],
+    "vp9": ["-c:v", "libvpx-vp9", "-deadline", "realtime", "-cpu-used", 8, "-keyint_min", 60],
+}
+
+
+def indexed_video(folder, variant="even"):
+    options = [*_H264, "-g", 60, *AS_YOUTUBE, *INDEXED[variant]]
+    path = write_video(folder / f"{variant}.mp4", draw_numbers(INDEXED_FRAMES), NTSC, *options)
+    return path.read_bytes()
+
 
 def ffmpeg(*arguments, stdin=None):
     command = [imageio_ffmpeg.get_ffmpeg_exe(), "-v", "error", "-y", *map(str, arguments)]
@@ -113,7 +139,6 @@ class VideoShelf:
         if not path.exists():
             options = (CONTAINERS | OTHER_CONTAINERS)[variant.removeprefix("variable-")]
             if variant.startswith("variable-"):
-                dropping = "select='not(eq(mod(n,7),3))*not(between(n,200,211))'"
-                options = ["-vf", dropping, "-fps_mode", "passthrough", *options]
+                options = [*_DROPPING, *options]
             write_video(path, draw_numbers(FRAMES), NTSC, *options)
         return path

@@ -2,7 +2,6 @@
 
 from collections import defaultdict
 from dataclasses import replace
-from functools import cache
 
 from mlbcli.errors import MlbError
 from mlbcli.flow.parameters import FLOW_VERSION
@@ -12,9 +11,10 @@ from mlbcli.reporting import Outcome
 from mlbcli.settings import Extraction, Kind, Stream, fingerprint
 from mlbcli.stages.extract.plan import covering, plan_chunks
 from mlbcli.stages.extract.unit import Piece
-from mlbcli.store.files import file_name, is_intact
+from mlbcli.store.files import file_name
 from mlbcli.store.layout import Store
 from mlbcli.timeline import Sampling
+from mlbcli.views.frame_rows import FrameRows
 from mlbcli.views.origin import origin
 from mlbcli.views.source import Source
 
@@ -22,31 +22,18 @@ from mlbcli.views.source import Source
 class Ledger:
     """The chunks and frames manifests, and the clips that still wait for chunks."""
 
-    def __init__(self, store: Store, request: Extraction, force: bool) -> None:
+    def __init__(
+        self, store: Store, videos: dict[str, Video], request: Extraction, force: bool
+    ) -> None:
         self.store, self.request, self.force = store, request, force
         self.outcome = Outcome("extract", "clip")
-        self.chunks, self.frames = store.chunks.read(), store.frames.read()
-        self.is_stored = cache(self._is_stored)
+        self.stored = FrameRows(store, videos)
+        self.is_stored = self.stored.has_chunk
         self.waiting: dict[str, list[Frames]] = defaultdict(list)
         self.lacking: dict[str, set[str]] = {}
 
-    def _is_stored(self, chunk_id: str) -> bool:
-        return chunk_id in self.chunks and is_intact(self.store.root, self.chunks[chunk_id])
-
-    def is_finished(self, clip: Clip, video: Video) -> bool:
-        row = self.frames.get((clip.clip_id, self.request.fps))
-        finished = (
-            not self.force
-            and row is not None
-            and (row.status, row.origin, row.size) == (DONE, origin(clip, video), self.request.size)
-            and (row.flow_chunks is not None or not self.request.flow)
-            and all(
-                map(
-                    self.is_stored,
-                    row.rgb_chunks + (row.flow_chunks or () if self.request.flow else ()),
-                )
-            )
-        )
+    def is_finished(self, clip: Clip) -> bool:
+        finished = not self.force and self.stored.is_finished(clip, self.request)
         self.outcome.already_done += finished
         return finished
 
@@ -60,10 +47,8 @@ class Ledger:
             self._finish([self._row(clip, video, str(error)) for clip in todo])
             return []
         owned, errors = _own_samples(all_clips, sampling)
-        ranges = plan_chunks(
-            (samples for clip, samples in owned.items() if clip.kind != Kind.CONTINUOUS),
-            (samples for clip, samples in owned.items() if clip.kind == Kind.CONTINUOUS),
-        )
+        kinds = ([own for clip, own in owned.items() if clip.kind == kind] for kind in Kind)
+        ranges = plan_chunks(kinds, sampling.absent)
         finished = [self._row(clip, video, errors[clip]) for clip in todo if clip in errors]
         pieces: dict[range, Piece] = {}
         for clip in (clip for clip in todo if clip in owned):
@@ -119,7 +104,7 @@ class Ledger:
 
     def _has_good(self, failed: Frames) -> bool:
         """A failure leaves whole, current frames in use: their video may only have been deleted."""
-        row = self.frames.get((failed.clip_id, failed.fps))
+        row = self.stored.rows.get((failed.clip_id, failed.fps))
         is_current = row is not None and (row.status, row.origin) == (DONE, failed.origin)
         return row is not None and is_current and all(map(self.is_stored, row.rgb_chunks))
 
@@ -135,11 +120,21 @@ class Ledger:
 
     def _chunk(self, video: Video, sampling: Sampling, samples: range, stream: Stream) -> Chunk:
         fps, size, is_flow = self.request.fps, self.request.size, stream is Stream.FLOW
-        # Flow leads on to the next chunk's first sample, except at the end of the video.
-        count = len(samples) - (is_flow and samples.stop == len(sampling.times))
+        # Flow leads on to the next chunk's first sample, if the video has that one.
+        count = len(samples) - (is_flow and not sampling.has(samples.stop))
         versions = CODEC_VERSION, is_flow and FLOW_VERSION
+        # Fetching more of an uneven video renumbers its frames, so a number alone will not do.
+        start = [int(sampling.times[samples.start])] if sampling.is_native else []
         chunk_id = fingerprint(
-            video.video_id, video.fingerprint, fps, size, samples.start, count, stream, versions
+            video.video_id,
+            video.fingerprint,
+            fps,
+            size,
+            samples.start,
+            count,
+            stream,
+            versions,
+            *start,
         )
         folder = f"data/frames/{file_name(video.video_id)}/{fps:g}fps-{size}p"
         return Chunk(

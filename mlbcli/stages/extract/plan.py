@@ -9,15 +9,16 @@ from mlbcli.timeline import union
 CHUNK_SAMPLES = 250
 
 
-def plan_chunks(short_clips: Iterable[range], long_clips: Iterable[range]) -> list[range]:
-    """Ranges of samples that cover every clip once.
+def plan_chunks(kinds: Iterable[Iterable[range]], absent: Iterable[range] = ()) -> list[range]:
+    """Ranges of samples that cover every clip once, given the clips of each kind.
 
     The plan is made from all of a video's clips, so it is the same whichever are selected. Chunks
-    break at the edges of short clips, so extracting those alone computes nothing else.
+    break at the edges of each kind, so extracting one kind computes nothing else. They also break
+    where the fetched parts of the video end.
     """
-    short = union(short_clips)
-    covered = union([*short, *long_clips])
-    edges = sorted({edge for part in (*short, *covered) for edge in (part.start, part.stop)})
+    stretches = [part for clips in kinds for part in union(clips)]
+    covered = union(stretches)
+    edges = sorted({edge for part in (*stretches, *absent) for edge in (part.start, part.stop)})
     chunks = []
     for start, stop in pairwise(edges):
         if covering(covered, range(start, stop)):

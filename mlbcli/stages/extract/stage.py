@@ -16,13 +16,12 @@ from mlbcli.stages.extract.plan import batches
 from mlbcli.stages.extract.unit import ExtractUnit, FlowSolver, OwnFlow, Piece
 from mlbcli.store.files import Writer
 from mlbcli.store.layout import Store
+from mlbcli.views.costs import frames_bytes
 from mlbcli.views.origin import current_videos
 from mlbcli.views.source import Source
 
 # At 256p. A unit bounds a worker's memory and the work that a kill loses; a GPU wants it large.
 CPU_UNIT_SAMPLES, GPU_UNIT_SAMPLES = 500, 1000
-# The most that a frame's picture and flow take together at 256p.
-BYTES_PER_SAMPLE = 24_000
 
 
 def extract(store: Store, job: Job, reporter: Reporter, request: Extraction) -> Outcome:
@@ -32,12 +31,12 @@ def extract(store: Store, job: Job, reporter: Reporter, request: Extraction) -> 
     videos, all_clips = current_videos(store), store.indexed_clips().values()
     clips = clips_with_videos(all_clips, videos, job.selection, reporter)
     with store.writing(store.chunks, store.frames) as writer:
-        ledger = Ledger(store, request, job.force)
+        ledger = Ledger(store, videos, request, job.force)
         everything = by_video(all_clips)
         work = []
         for video_id, video_clips in by_video(clips).items():
             video = videos[video_id]
-            if todo := [clip for clip in video_clips if not ledger.is_finished(clip, video)]:
+            if todo := [clip for clip in video_clips if not ledger.is_finished(clip)]:
                 work += ledger.plan(video, todo, everything[video_id])
         if work:
             on_gpu = request.flow and devices != ["cpu"] and not job.cluster
@@ -66,7 +65,7 @@ def _run(
     reporter.note(
         f"Extracting {total:,} frames{' and their flow' * request.flow} on "
         f"{job.cluster or ', '.join(gpus) or 'cpu'}; "
-        f"they take up to about {byte_size(total * area * BYTES_PER_SAMPLE / (2 - request.flow))}."
+        f"they take up to about {byte_size(frames_bytes(total, request))}."
     )
     with ExitStack() as stack:
         solvers: list[FlowSolver] = [

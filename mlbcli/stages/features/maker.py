@@ -10,14 +10,14 @@ from mlbcli.records import DONE, FAILED, Clip, Features, FeatureSet, Frames
 from mlbcli.reporting import Outcome, Reporter, counted
 from mlbcli.running import workers
 from mlbcli.running.runner import recorder, run_units
-from mlbcli.settings import Crop, Featuring, Job, Kind, Stream, fingerprint
+from mlbcli.settings import Crop, Featuring, Job, Stream, fingerprint
 from mlbcli.stages.features.unit import FeatureUnit, Member
 from mlbcli.store.feature_files import feature_path
-from mlbcli.store.files import Writer, is_intact
+from mlbcli.store.files import Writer
 from mlbcli.tasks import TAIL_S
-from mlbcli.timeline import Times
+from mlbcli.timeline import Sampling
 from mlbcli.views.features import FeatureSets, set_name
-from mlbcli.views.frames import clip_chunks, sample_range
+from mlbcli.views.frames import clip_chunks, sample_range, sample_times
 
 
 class SetMaker:
@@ -47,13 +47,7 @@ class SetMaker:
             sees_context=request.backbone == catalogue.I3D,
         )
         self.outcome = Outcome(f"features {self.feature_set.name}", "clip")
-        self.has_negatives = any(clip.kind == Kind.NEGATIVE for clip in sets.clips.values())
-        self.finished = {
-            clip_id
-            for clip_id, row in sets.current(self.feature_set).items()
-            if row.has_tail >= self._needs_tail(sets.clips[clip_id])
-            and is_intact(self.store.root, row)
-        }
+        self.finished = sets.finished(self.feature_set)
         self._record = recorder(self.store.features, self.outcome, self.finished)
 
     def run(self, job: Job, devices: list[str], reporter: Reporter) -> Outcome:
@@ -92,9 +86,9 @@ class SetMaker:
         tail_samples = max(round(TAIL_S * self.request.fps), fewest)
 
         @cache
-        def sample_times(video_id: str) -> Times:
+        def sampling(video_id: str) -> Sampling:
             index = FrameIndex.load(self.store.frame_index_path(self.sets.videos[video_id]))
-            return index.timeline.sampling(self.request.fps).times
+            return index.timeline.sampling(self.request.fps)
 
         units: list[FeatureUnit] = []
         for clip in clips:
@@ -106,7 +100,7 @@ class SetMaker:
                         f"{self.feature_set.name} needs {fewest}. Make the clip longer."
                     )
                 own_chunks = clip_chunks(frames, self.weights.stream, chunks)
-                times = sample_times(clip.video_id)
+                times = sample_times(sampling(clip.video_id), clip, frames)
             except MlbError as error:
                 self._record([self._failed(clip, str(error))])
                 continue
@@ -115,14 +109,9 @@ class SetMaker:
             ):
                 units.append(FeatureUnit(self.writer, network, tail_samples, [], {}))
             samples = sample_range(frames, Stream.RGB)
-            units[-1].clips.append(
-                Member(self._failed(clip, ""), samples, times[samples.start : samples.stop])
-            )
+            units[-1].clips.append(Member(self._failed(clip, ""), samples, times))
             units[-1].chunks.update({chunk.first_sample: chunk for chunk in own_chunks})
         return units
-
-    def _needs_tail(self, clip: Clip) -> bool:
-        return self.feature_set.sees_context and self.has_negatives and clip.kind != Kind.CONTINUOUS
 
     def _failed(self, clip: Clip, error: str) -> Features:
         clip_origin = self.sets.origin(self.feature_set, clip)
@@ -133,6 +122,6 @@ class SetMaker:
             origin=clip_origin,
             status=FAILED,
             error=error,
-            has_tail=self._needs_tail(clip),
+            has_tail=self.sets.needs_tail(self.feature_set, clip),
             path=feature_path(self.feature_set, clip.clip_id, clip_origin),
         )

@@ -10,7 +10,8 @@ from mlbcli.settings import Featuring, Job, Stream
 from mlbcli.stages.features.maker import SetMaker
 from mlbcli.store.layout import Store
 from mlbcli.views.features import FeatureSets
-from mlbcli.views.origin import current_videos, origin
+from mlbcli.views.frame_rows import FrameRows
+from mlbcli.views.origin import current_videos
 
 
 def features(store: Store, job: Job, reporter: Reporter, request: Featuring) -> list[Outcome]:
@@ -30,7 +31,7 @@ def features(store: Store, job: Job, reporter: Reporter, request: Featuring) -> 
     outcomes = []
     with store.writing(store.features) as writer:
         for stream in streams:
-            downloads = store.root / "data" / "weights"
+            downloads = store.weights_folder
             weights = catalogue.find_weights(request.backbone, stream, request.weights, downloads)
             if request.weights:
                 catalogue.remember(weights, downloads)
@@ -45,18 +46,13 @@ def _extracted(
     store: Store, clips: dict[str, Clip], job: Job, fps: float, reporter: Reporter
 ) -> dict[Clip, Frames]:
     """The selected clips that `mlb extract` has tried in their present form."""
-    videos, frames = current_videos(store), store.frames.read()
+    frames = FrameRows(store, current_videos(store))
     selected = select_clips(clips.values(), job.selection)
-    rows = {
-        clip: row
-        for clip in selected
-        if (row := frames.get((clip.clip_id, fps)))
-        and row.origin == origin(clip, videos[clip.video_id])
-    }
+    rows = {clip: row for clip in selected if (row := frames.tried_row(clip, fps))}
     command = f"mlb extract --fps {fps:g}"
     if not any(row.status == DONE for row in rows.values()):
         rates = sorted(
-            {f"{row.fps:g}" for row in frames.values() if row.status == DONE} - {f"{fps:g}"}
+            {f"{row.fps:g}" for row in frames.rows.values() if row.status == DONE} - {f"{fps:g}"}
         )
         other = f", or mlb features --fps {rates[0]} for the frames that you have" if rates else ""
         raise MlbError(f"These clips have no current frames at {fps:g} fps. Run: {command}{other}")

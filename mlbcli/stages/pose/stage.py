@@ -102,7 +102,7 @@ class _Ledger:
 def find_poses(
     store: Store, job: Job, reporter: Reporter, request: Posing, may_switch: bool = True
 ) -> Outcome:
-    """Of the pitch clips, unless the job names other kinds.
+    """Of the pitch clips, unless the job names a task or other kinds.
 
     Without `may_switch`, a `pose` set of other settings stays the one in use.
     """
@@ -111,7 +111,7 @@ def find_poses(
     with store.writing(store.poses) as writer:
         ledger = _Ledger(store, pose_set(request), job.force, may_switch)
         clips, videos = ledger.sets.clips, ledger.sets.videos
-        kinds = job.selection.kinds or (Kind.SEGMENTED,)
+        kinds = job.selection.kinds or (() if job.selection.task else (Kind.SEGMENTED,))
         chosen = clips_with_videos(
             clips.values(),
             videos,

@@ -7,8 +7,8 @@ from itertools import count
 
 from mlbcli.errors import MlbError
 from mlbcli.settings import RecipeName
-from mlbcli.store.layout import Store
 from mlbcli.store.runs import RunFolder, RunSettings, run_folders
+from mlbcli.views.task_inputs import TaskInputs
 
 _CHANGED_INPUTS = {
     "annotations": "the annotations have changed",
@@ -27,15 +27,17 @@ def safe_part(text: str) -> str:
     return re.sub(r"[^\w.-]+", "_", text)[:60]
 
 
-def choose_folder(store: Store, settings: RunSettings, name: str | None, force: bool) -> RunFolder:
+def choose_folder(
+    inputs: TaskInputs, settings: RunSettings, name: str | None, force: bool
+) -> RunFolder:
     """A folder that is free, that holds this very run, or that `force` may replace."""
     if name is None:
-        return _default_folder(store, settings)
-    folder = RunFolder(store.run_folder(name))
+        return _default_folder(inputs, settings)
+    folder = RunFolder(inputs.sets.store.run_folder(name))
     if (
         folder.is_finished
         and not force
-        and (differences := _differences(folder.card.settings, settings))
+        and (differences := _differences(inputs.migrated(folder.card.settings), settings))
     ):
         raise MlbError(
             f'The run "{name}" exists, and differs: {"; ".join(differences)}. '
@@ -46,7 +48,8 @@ def choose_folder(store: Store, settings: RunSettings, name: str | None, force: 
     return folder
 
 
-def _default_folder(store: Store, settings: RunSettings) -> RunFolder:
+def _default_folder(inputs: TaskInputs, settings: RunSettings) -> RunFolder:
+    store = inputs.sets.store
     parts = [settings.task, settings.head, safe_part(settings.features.name), settings.split]
     parts += [settings.recipe] * (settings.recipe != RecipeName.DEFAULT) + [
         f"seed{settings.seed}"
@@ -55,7 +58,7 @@ def _default_folder(store: Store, settings: RunSettings) -> RunFolder:
     for folder in run_folders(store.root):
         if re.fullmatch(rf"{re.escape(stem)}(-\d+)?", folder.name):
             with suppress(MlbError):  # An unreadable run keeps its folder.
-                if folder.card.settings == settings:
+                if inputs.migrated(folder.card.settings) == settings:
                     return folder
     paths = (store.run_folder(stem if number == 1 else f"{stem}-{number}") for number in count(1))
     return RunFolder(next(path for path in paths if not path.exists()))

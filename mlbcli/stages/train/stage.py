@@ -89,7 +89,7 @@ def _train_one(
     reporter: Reporter,
 ) -> str:
     store = inputs.sets.store
-    folder = choose_folder(store, settings, name, force)
+    folder = choose_folder(inputs, settings, name, force)
     with store.lock(f"run {folder.name}"):
         if folder.is_finished and not force and not folder.problem:
             reporter.note(f"{folder.name} is already trained.")
@@ -129,14 +129,10 @@ def _suitable_sets(inputs: TaskInputs, reporter: Reporter) -> list[FeatureSet]:
         if kinds.issuperset(inputs.task.kinds):
             suitable.append(sets.sets[name])
     if not suitable:
-        has_frames = any(row.status == DONE for row in sets.store.frames.read().values())
-        has_videos = any(video.status == DONE for video in sets.videos.values())
-        commands = ["mlb download"] * (not has_videos and not has_frames)
-        commands += ["mlb extract"] * (not has_frames or bool(sets.sets)) + ["mlb features"]
         raise MlbError(
             f"No features cover the {' and '.join(inputs.task.kinds)} clips that "
             f"{inputs.task.name} "
-            f"needs (have: {listed(sorted(sets.sets))}). Run: {' && '.join(commands)}"
+            f"needs (have: {listed(sorted(sets.sets))}). Run: mlb run --task {inputs.task.name}"
         )
     if inputs.task.name != "speed":
         return suitable

@@ -1,20 +1,19 @@
 """`mlb status`: a query on the manifests. It opens no video."""
 
-import os
 from collections import Counter
 from collections.abc import Collection, Iterable
-from contextlib import suppress
 from dataclasses import dataclass, field
 
 from mlbcli.records import DONE, FAILED, Clip, Video
 from mlbcli.settings import DEFAULT_FPS, DEFAULT_SIZE, POSE, Kind
-from mlbcli.store.files import is_present
+from mlbcli.store.files import disk_used, is_present
 from mlbcli.store.layout import Store
-from mlbcli.store.runs import run_folders
+from mlbcli.store.runs import RunSettings, run_folders
 from mlbcli.tasks import TASKS
 from mlbcli.views.features import FeatureSets
 from mlbcli.views.origin import origin, video_is_unchanged
 from mlbcli.views.task_inputs import staleness
+from mlbcli.workflows.advice import next_command
 
 STALE, MISSING = "stale", "missing"
 
@@ -41,7 +40,8 @@ class Status:
     clips: int = 0
     stages: list[StageStatus] = field(default_factory=list)
     bytes: int = 0
-    next: str = "mlb download"
+    next: str = "mlb run"
+    videos_in_parts: int = 0
 
 
 def status(store: Store) -> Status:
@@ -49,53 +49,38 @@ def status(store: Store) -> Status:
         return Status(str(store.root))
     sets = FeatureSets(store, clips)
     origins = {clip_id: origin(clip, sets.videos[clip.video_id]) for clip_id, clip in clips.items()}
-    videos, frames = _videos(store, sets), _frames(store, origins)
-    features, runs = _features(sets), _runs(sets)
-    stages = [videos, _cuts(store, origins), *frames, *features, runs]
-    command = _next_for_data(sets, videos, frames) or _next_for_features(sets, frames, features)
-    command = command or ("mlb eval" if runs.done else runs.command)
-    return Status(str(store.root), len(clips), stages, _disk_used(store), command)
+    stored = store.videos.read()
+    videos = [stored[video_id] for video_id in {clip.video_id for clip in clips.values()}]
+    data = [_videos(store, videos), *_frames(store, origins), *_features(sets)]
+    is_stale, folders = staleness(sets), run_folders(store.root)
+    runs: dict[str, list[RunSettings]] = {DONE: [], STALE: []}
+    states: list[State] = [(FAILED, folder.problem) for folder in folders if folder.problem]
+    for settings in (folder.card.settings for folder in folders if not folder.problem):
+        runs[state := STALE if is_stale(settings) else DONE].append(settings)
+        states.append((state, None))
+    size = sum(disk_used(folder.path) for folder in folders)
+    trained = _tally("train", "", states, size, f"mlb train{_task_option(clips.values())}")
+    return Status(
+        root=str(store.root),
+        clips=len(clips),
+        stages=[data[0], _cuts(store, origins), *data[1:], trained],
+        # It counts old settings' files and unfinished downloads too.
+        bytes=sum(disk_used(store.root / top) for top in ("data", "manifests", "runs")),
+        next=_next(sets, data, runs[DONE], runs[STALE]),
+        videos_in_parts=sum(video.parts is not None for video in videos),
+    )
 
 
-def _disk_used(store: Store) -> int:
-    """Everything in the workspace: also old settings' files, and unfinished downloads."""
-    total = 0
-    for top in ("data", "manifests", "runs"):
-        for folder, _, names in os.walk(store.root / top):
-            for name in names:
-                with suppress(FileNotFoundError):  # A running stage's draft.
-                    total += os.lstat(f"{folder}/{name}").st_size
-    return total
-
-
-def _next_for_data(sets: FeatureSets, videos: StageStatus, frames: list[StageStatus]) -> str | None:
-    has_features = any(map(sets.current, sets.sets.values()))
-    if has_features and not videos.done and not videos.stale:
-        return None  # The features came from elsewhere, so no video is needed.
-    if videos.missing or videos.stale or not videos.done:
-        return videos.command
-    if stale := [stage for stage in frames if stage.stale]:
-        return stale[0].command
-    # Frames that have become features may be deleted, and a task may need only some kinds.
-    tried = max(stage.done + stage.failed for stage in frames)
-    is_unfinished = tried < sum(sets.videos[c.video_id].status == DONE for c in sets.clips.values())
-    needs_frames = is_unfinished or not any(stage.done for stage in frames)
-    return frames[0].command if needs_frames and not has_features else None
-
-
-def _next_for_features(
-    sets: FeatureSets, frames: list[StageStatus], features: list[StageStatus]
-) -> str | None:
-    extracted = {stage.name: stage.done for stage in frames}
-    for stage in features:
-        known = sets.sets.get(stage.name)
-        available = extracted.get(f"{known.fps:g} fps", 0) if known and known.fps else 0
-        if stage.stale or stage.done + stage.failed < available:
-            return stage.command
-    if any(stage.done for stage in features):
-        return None
-    rate = next((stage.name.split()[0] for stage in frames if stage.done), f"{DEFAULT_FPS:g}")
-    return "mlb features" + f" --fps {rate}" * (float(rate) != DEFAULT_FPS)
+def _next(
+    sets: FeatureSets, data: list[StageStatus], current: list[RunSettings], stale: list[RunSettings]
+) -> str:
+    # No plan can bring an import up to date.
+    imports = (stage.command for stage in data if stage.stale and "--import" in stage.command)
+    # With no labels there is no table to plan for, but the stages can still be run.
+    unfinished = (stage.command for stage in data if stage.missing or stage.stale)
+    return (
+        next(imports, None) or next_command(sets, current, stale) or next(unfinished, "mlb audit")
+    )
 
 
 def _tally(stage: str, name: str, states: Iterable[State], size: int, command: str) -> StageStatus:
@@ -114,17 +99,14 @@ def _state(is_current: bool, status: str, error: str | None, is_stored: bool) ->
     return (status, error) if status == FAILED or is_stored else (MISSING, None)
 
 
-def _videos(store: Store, sets: FeatureSets) -> StageStatus:
+def _videos(store: Store, videos: list[Video]) -> StageStatus:
     def state(video: Video) -> State:
         if video.status == DONE and not video_is_unchanged(store.root, video):
-            return (STALE if (store.root / (video.path or "")).exists() else MISSING), None
+            return (STALE if (store.root / (video.path or "")).is_file() else MISSING), None
         return video.status or MISSING, video.error
 
-    stored = store.videos.read()
-    used = [stored[video_id] for video_id in {clip.video_id for clip in sets.clips.values()}]
-    files = [store.root / video.path for video in used if video.path and not video.adopted]
-    size = sum(file.stat().st_size for file in files if file.exists())
-    return _tally("download", "", map(state, used), size, "mlb download")
+    size = sum(disk_used(store.root / v.path) for v in videos if v.path and not v.adopted)
+    return _tally("download", "", map(state, videos), size, "mlb download")
 
 
 def _cuts(store: Store, origins: dict[str, str]) -> StageStatus:
@@ -197,18 +179,6 @@ def _features(sets: FeatureSets) -> list[StageStatus]:
     return stages or [
         _tally("features", "", [(MISSING, None)] * len(sets.clips), 0, "mlb features")
     ]
-
-
-def _runs(sets: FeatureSets) -> StageStatus:
-    is_stale, folders = staleness(sets), run_folders(sets.store.root)
-    states: list[State] = [
-        (FAILED, folder.problem)
-        if folder.problem
-        else (STALE if is_stale(folder.card.settings) else DONE, None)
-        for folder in folders
-    ]
-    size = sum(file.stat().st_size for folder in folders for file in folder.path.iterdir())
-    return _tally("train", "", states, size, f"mlb train{_task_option(sets.clips.values())}")
 
 
 def _task_option(clips: Collection[Clip]) -> str:

@@ -1,0 +1,1 @@
+"""`mlb download`: fetch or adopt each video, verify it and index its frames."""

@@ -1,0 +1,161 @@
+"""Choosing the videos, or the parts of them, that are missing."""
+
+import shutil
+from collections import defaultdict
+from collections.abc import Callable
+from pathlib import Path
+
+from mlbcli.dataset.overlap import by_video
+from mlbcli.dataset.video_ids import ids_in_name
+from mlbcli.errors import MlbError
+from mlbcli.records import DONE, Clip, Video
+from mlbcli.reporting import Outcome, Reporter, byte_size, counted, listed
+from mlbcli.running import workers
+from mlbcli.running.runner import run_units
+from mlbcli.running.selection import select_clips
+from mlbcli.settings import Access, Job
+from mlbcli.stages.download.unit import VideoUnit
+from mlbcli.store.files import content_fingerprint
+from mlbcli.store.layout import Store
+from mlbcli.views.costs import download_bytes
+from mlbcli.views.source import Source
+from mlbcli.views.videos import is_fetched
+
+# More downloads at once invite a rate limit.
+DEFAULT_WORKERS = 2
+
+
+def download(
+    store: Store,
+    job: Job,
+    reporter: Reporter,
+    access: Access,
+    folder: Path | None = None,
+    on_ready: Callable[[str], None] = lambda video_id: None,
+) -> Outcome:
+    """If the job selects among a video's clips, only their parts of it are fetched.
+
+    `on_ready` is told the id of each video as soon as its row is recorded.
+    """
+    outcome, in_parts = Outcome("download", "video"), job.selection.is_within_videos
+    clips = by_video(select_clips(store.indexed_clips().values(), job.selection))
+    offered = _files_by_id(folder) if folder else None
+    if access.cookies is not None or access.browser:
+        from mlbcli.media.remote import check_access
+
+        check_access(access)
+    remarks: list[tuple[str, str]] = []
+
+    def remark(video_id: str, text: str) -> None:
+        remarks.append((video_id, text))
+
+    with store.writing(store.videos) as writer:
+        videos, units = store.videos.read(), []
+        for video_id in list(clips)[: job.selection.limit]:
+            video, files = videos[video_id], None if offered is None else offered[video_id]
+            is_enough = video.parts is None or (
+                in_parts and all(is_fetched(video, clip) for clip in clips[video_id])
+            )
+            is_settled = files == [] or not (job.force or _offers_another(video, files))
+            if is_enough and is_settled and _is_ready(store, video):
+                outcome.already_done += 1
+                _remove_unused_parts(store, video)
+                continue
+            spans = [(clip.start_s, clip.end_s) for clip in clips[video_id]] if in_parts else None
+            units.append(
+                VideoUnit(store, writer, reporter, remark, access, video, files, spans, job.force)
+            )
+        if folder and not outcome.already_done and not any(unit.files for unit in units):
+            raise MlbError(
+                f"No file in {folder} is named for a video. Use ID.mp4 or 'Title [ID].mp4', with "
+                f'an id such as "{next(iter(clips))}".'
+            )
+        sizes = [
+            download_bytes(store.root, unit.video, clips[unit.video.video_id], in_parts)
+            for unit in units
+            if unit.url
+        ]
+        _estimate_disk(store, sizes, reporter)
+
+        def record(rows: list[Video]) -> None:
+            for row in rows:
+                outcome.count(row.video_id, row.error)
+                # A failed second attempt leaves the first, good copy in use.
+                if row.status == DONE or not _is_ready(store, videos[row.video_id]):
+                    store.videos.record([row])
+                if row.status == DONE:
+                    _remove_unused_parts(store, row)
+                    _name_late_clips(row, clips[row.video_id], reporter)
+                    on_ready(row.video_id)
+
+        with (
+            workers.threads(job.workers or DEFAULT_WORKERS) as pool,
+            reporter.progress("download", len(units), "videos") as advance,
+        ):
+            outcome.stopped = run_units(units, pool, record, advance)
+    _say_each_once(remarks, reporter)
+    return outcome
+
+
+def _files_by_id(folder: Path) -> dict[str, list[Path]]:
+    files = defaultdict(list)
+    for file in sorted(folder.absolute().iterdir()):
+        for video_id in ids_in_name(file.name):
+            files[video_id].append(file)
+    return files
+
+
+def _is_ready(store: Store, video: Video) -> bool:
+    try:
+        Source.of(store, video).index()
+    except MlbError:
+        return False
+    return True
+
+
+def _offers_another(video: Video, files: list[Path] | None) -> bool:
+    """Whether `--from` holds other content for a video that was adopted before."""
+    existing = [file for file in files or () if file.is_file()]
+    return (
+        video.adopted
+        and bool(existing)
+        and video.file_fingerprint not in set(map(content_fingerprint, existing))
+    )
+
+
+def _remove_unused_parts(store: Store, video: Video) -> None:
+    """Those that a whole download has replaced, and those of a file that the source replaced."""
+    root = store.parts_root(video.video_id)
+    if video.adopted or not root.is_dir():
+        return
+    for folder in root.iterdir() if video.parts is not None else [root]:
+        if folder != store.root / (video.path or ""):
+            shutil.rmtree(folder, ignore_errors=True)
+
+
+def _estimate_disk(store: Store, sizes: list[int], reporter: Reporter) -> None:
+    if sizes:
+        needed, free = sum(sizes), shutil.disk_usage(store.root).free
+        advice = (
+            " That may not fit: use --games, or --root on a larger disk." if needed > free else ""
+        )
+        reporter.note(
+            f"Disk estimate for {counted(len(sizes), 'video')}: {byte_size(needed)} at 4 Mbit/s; "
+            f"{byte_size(free)} is free.{advice}"
+        )
+
+
+def _name_late_clips(video: Video, clips: list[Clip], reporter: Reporter) -> None:
+    if late := sum(clip.end_s > (video.duration_s or 0) + 0.5 / (video.fps or 1) for clip in clips):
+        reporter.note(
+            f"{video.video_id} ends at {video.duration_s:.2f} s, so {counted(late, 'clip')} "
+            "will fail."
+        )
+
+
+def _say_each_once(remarks: list[tuple[str, str]], reporter: Reporter) -> None:
+    by_text = defaultdict(list)
+    for video_id, text in sorted(remarks):
+        by_text[text].append(video_id)
+    for text, video_ids in by_text.items():
+        reporter.note(f"{listed(video_ids)}: {text}")
