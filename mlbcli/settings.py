@@ -93,6 +93,13 @@ class Selection:
         """Whether it picks among a video's clips, so that parts of the video will do."""
         return bool(self.kinds or self.clip_ids or self.task)
 
+    @property
+    def options(self) -> str:
+        """To add to an advised command, so that it does no more than these clips need."""
+        if self.task:
+            return f" --task {self.task}"
+        return f" --kind {','.join(self.kinds)}" if self.kinds else ""
+
 
 @dataclass(frozen=True)
 class Job:

@@ -58,7 +58,7 @@ def status(context: Context, as_json: o.Json = False) -> None:
         for s in found.stages
     ]
     notes = [
-        f"{s.stage}, {count:,} failed: {error}"
+        f"{s.stage} {s.name}".strip() + f", {count:,} failed: {error}"
         for s in found.stages
         for error, count in s.errors.items()
     ]

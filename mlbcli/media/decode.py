@@ -97,9 +97,13 @@ class VideoReader:
             next(self.frames(np.array([number])))
 
     def _damaged(self, frame: int) -> MlbError:
+        timeline = self.index.timeline
+        advice = (
+            "Run mlb download again, with --force" if timeline.absent else "Get a whole copy of it"
+        )
         return MlbError(
             f"{Path(self.file.name).name} cannot be decoded near "
-            f"{self.index.timeline.times[frame] / SECOND:.2f} s. Get a whole copy of it."
+            f"{timeline.times[frame] / SECOND:.2f} s. {advice}."
         )
 
 

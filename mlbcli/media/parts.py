@@ -5,6 +5,8 @@ Fragments carry their own times, so FFmpeg reads them, one after another, as a f
 
 import io
 import os
+import re
+import zlib
 from bisect import bisect_right
 from functools import cached_property
 from itertools import accumulate, pairwise
@@ -25,28 +27,36 @@ class Parts:
     def header(self) -> Header:
         return Header.of_file(self.header_path)
 
-    def path_of(self, fragment: int) -> Path:
-        return self.folder / _name(fragment)
+    def path_for(self, fragment: int, content: bytes) -> Path:
+        """The name holds a checksum, so that damage is never joined into a whole file."""
+        return self.folder / f"{fragment:05}.{zlib.crc32(content):08x}.m4s"
 
-    def held(self) -> list[int]:
-        """The fragments whose files are there, at their full size."""
+    def held(self) -> dict[int, Path]:
+        """The fragments whose files are there at their full size, in order."""
         try:
             header = self.header
-            sizes = {
-                entry.name: entry.stat().st_size
+            files = {
+                int(match[1]): entry
                 for entry in os.scandir(self.folder)
-                if not entry.name.startswith(".")  # A draft may be renamed at any moment.
+                if (match := re.fullmatch(r"(\d{5})\.\w{8}\.m4s", entry.name))
+            }
+            return {
+                number: Path(entry.path)
+                for number, entry in sorted(files.items())
+                if number < header.count and entry.stat().st_size == header.size_of(number)
             }
         except (FileNotFoundError, WholeOnly):
-            return []
-        return [n for n in range(header.count) if sizes.get(_name(n)) == header.size_of(n)]
+            return {}
+
+    def remove_damaged(self) -> set[int]:
+        held = self.held()
+        damaged = {n for n, path in held.items() if path != self.path_for(n, path.read_bytes())}
+        for number in damaged:
+            held[number].unlink()
+        return damaged
 
     def open(self) -> "JoinedParts":
         return JoinedParts(self)
-
-
-def _name(fragment: int) -> str:
-    return f"{fragment:05}.m4s"
 
 
 class JoinedParts(io.RawIOBase):
@@ -55,7 +65,7 @@ class JoinedParts(io.RawIOBase):
     def __init__(self, parts: Parts) -> None:
         held, header = parts.held(), parts.header
         self.name = str(parts.folder.parent)
-        self.files = [parts.header_path, *map(parts.path_of, held)]
+        self.files = [parts.header_path, *held.values()]
         sizes = [header.description_size, *map(header.size_of, held)]
         self.edges, self.position = list(accumulate(sizes, initial=0)), 0
         # Where a fragment begins that does not follow on from the one before it.

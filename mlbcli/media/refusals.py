@@ -36,6 +36,9 @@ def judge(error: Exception, url: str) -> Setback:
     # A link's own words are no sign of what went wrong.
     words = re.sub(r"https?://\S+|^\[\w+\] \S+:", "", message).lower()
     status = next((cause.status for cause in causes if isinstance(cause, HTTPError)), None)
+    # yt-dlp's downloaders pass some errors on as text alone.
+    if status is None and (quoted := re.search(r"http error (\d{3})", words)):
+        status = int(quoted[1])
     if "no space left" in words:
         raise StopStage("The disk is full. Free some space; the download will resume.")
     if status == HTTPStatus.TOO_MANY_REQUESTS or re.search("rate.limit|try again later", words):
@@ -47,7 +50,7 @@ def judge(error: Exception, url: str) -> Setback:
         _check_status(status, url)
     elif any(isinstance(cause, RequestError) for cause in causes):
         advice = proxy_advice(url) or advice
-    else:
+    elif any(isinstance(cause, ExtractorError) for cause in causes):
         _check_page(words, message, causes)
     return Setback(message, MlbError(f"The download kept failing: {message}.{advice}"))
 

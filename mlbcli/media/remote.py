@@ -29,7 +29,7 @@ FORMATS = (
     "bv*[height<=720]",
     "bv*",
 )
-_BLOCK_BYTES = 1 << 18
+_SMALLEST_BLOCK, _LARGEST_BLOCK = 1 << 10, 1 << 18
 
 # Takes the bytes held and, if it is known, the total.
 OnProgress = Callable[[int, int | None], None]
@@ -124,10 +124,10 @@ class Remote:
                 yield block
 
     def _request(self, start: int, stop: int) -> Iterator[bytes]:
-        wanted = {"Range": f"bytes={start}-{stop - 1}", "Accept-Encoding": "identity"}
+        headers = {"Range": f"bytes={start}-{stop - 1}", "Accept-Encoding": "identity"}
         try:
             reply = self.downloader.urlopen(
-                Request(self.info["url"], headers=self.info["http_headers"] | wanted)
+                Request(self.info["url"], headers=self.info["http_headers"] | headers)
             )
         except HTTPError as error:
             if error.status == HTTPStatus.REQUESTED_RANGE_NOT_SATISFIABLE:
@@ -140,8 +140,10 @@ class Remote:
             if self.size not in (None, size):
                 raise Incomplete("the file changed on the server")
             self.size, left = size, last + 1 - start
-            while left and (block := reply.read(min(left, _BLOCK_BYTES))):
-                left -= len(block)
+            # A break loses the block that was being read, so the first blocks are small.
+            wanted = _SMALLEST_BLOCK
+            while left and (block := reply.read(min(left, wanted))):
+                left, wanted = left - len(block), min(2 * wanted, _LARGEST_BLOCK)
                 yield block
         if left:
             raise Incomplete(f"the connection closed {left:,} bytes early")

@@ -52,11 +52,11 @@ def clips_with_videos(
     clips: Iterable[Clip], videos: dict[str, Video], selection: Selection, reporter: Reporter
 ) -> list[Clip]:
     """The selected clips whose part of their video `mlb download` has tried."""
-    chosen = select_clips(clips, selection)
+    chosen, command = select_clips(clips, selection), f"mlb download{selection.options}"
     if not any(videos[clip.video_id].status == DONE for clip in chosen):
         cause = videos[chosen[0].video_id].error
         raise MlbError(
-            "None of these clips' videos is ready. " + (cause or "Run: mlb download [--from DIR]")
+            "None of these clips' videos is ready. " + (cause or f"Run: {command} [--from DIR]")
         )
     tried = [clip for clip in chosen if videos[clip.video_id].status]
     if absent := len(chosen) - len(tried):
@@ -64,18 +64,11 @@ def clips_with_videos(
             f"Left out {counted(absent, 'clip')} of videos not yet fetched by mlb download."
         )
     fetched = [clip for clip in tried if is_fetched(videos[clip.video_id], clip)]
-    command = f"mlb download {_selectors(selection)}".strip()
     if not fetched:
         raise MlbError(f"These clips' parts of their videos have not been fetched. Run: {command}")
     if absent := len(tried) - len(fetched):
         reporter.note(f"Left out {counted(absent, 'clip')} not yet fetched by: {command}")
     return fetched[: selection.limit]
-
-
-def _selectors(selection: Selection) -> str:
-    if selection.task:
-        return f"--task {selection.task}"
-    return f"--kind {','.join(selection.kinds)}" if selection.kinds else ""
 
 
 def match_files(

@@ -1,5 +1,6 @@
 """Pictures of a clip for people to look at, from wherever they can still be had."""
 
+import shlex
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from functools import lru_cache, partial
@@ -16,6 +17,7 @@ from mlbcli.settings import DEFAULT_FPS, Stream
 from mlbcli.timeline import SECOND
 from mlbcli.views.frames import StoredFrames
 from mlbcli.views.source import Source
+from mlbcli.views.videos import is_fetched
 
 Places = NDArray[np.intp]
 
@@ -45,8 +47,11 @@ class Pictures:
 
     def from_video(self, clip: Clip, short_side: int, fps: float = DEFAULT_FPS) -> Footage:
         video = self.stored.videos[clip.video_id]
-        if not video.status:
-            raise MlbError(f"Video {video.video_id} has not been fetched. Run: mlb download")
+        if not video.status or not is_fetched(video, clip):
+            raise MlbError(
+                f'The video of "{clip.clip_id}" has not been fetched. '
+                f"Run: mlb download --kind {clip.kind} --games {shlex.quote(video.video_id)}"
+            )
         source = Source.of(self.stored.store, video)
         index: FrameIndex = self._index(source)
         sampling = index.timeline.sampling(min(fps, index.timeline.average_fps))

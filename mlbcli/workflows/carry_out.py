@@ -159,7 +159,8 @@ class _Chain:
             if has_all_data or self.keep_going or isinstance(error, StopStage):
                 raise
             raise StopStage(
-                f"No run can be made from what is left after the failures above. {error}"
+                "No run can be made from the clips that the failures above have left. Mend those, "
+                "or name the other videos with --games."
             ) from error
         return name
 

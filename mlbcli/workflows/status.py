@@ -13,6 +13,7 @@ from mlbcli.tasks import TASKS
 from mlbcli.views.features import FeatureSets
 from mlbcli.views.origin import origin, video_is_unchanged
 from mlbcli.views.task_inputs import staleness
+from mlbcli.views.videos import is_fetched
 from mlbcli.workflows.advice import next_command
 
 STALE, MISSING = "stale", "missing"
@@ -77,7 +78,14 @@ def _next(
     # No plan can bring an import up to date.
     imports = (stage.command for stage in data if stage.stale and "--import" in stage.command)
     # With no labels there is no table to plan for, but the stages can still be run.
-    unfinished = (stage.command for stage in data if stage.missing or stage.stale)
+    unfetched = sum(
+        not is_fetched(sets.videos[clip.video_id], clip) for clip in sets.clips.values()
+    )
+    unfinished = (
+        stage.command
+        for stage in data
+        if stage.stale or stage.missing > (0 if stage.stage == "download" else unfetched)
+    )
     return (
         next(imports, None) or next_command(sets, current, stale) or next(unfinished, "mlb audit")
     )

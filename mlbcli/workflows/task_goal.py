@@ -70,7 +70,12 @@ def task_goal(sets: FeatureSets, request: TaskRequest) -> Goal:
     elif named:
         recipes = {named: _recipe_of(sets.named(named))}
     else:
-        recipes = _chosen(sets, choice, _begun(inputs, run, choice))
+        # A new rate goes on with the backbone that the other rates have.
+        begun = _begun(inputs, run, choice)
+        if not begun and not choice.backbone:
+            others = _begun(inputs, run, FeatureChoice(streams=tuple(Stream)))
+            choice = replace(choice, backbone=others[0].backbone if others else None)
+        recipes = _chosen(sets, choice, begun)
     runs = {replace(run, features=name): recipe for name, recipe in recipes.items()}
     return Goal(runs, request.job, choice.size, choice.crop, request.folder)
 
@@ -85,7 +90,7 @@ def _recipe_of(known: FeatureSet) -> Recipe:
 
 def _begun(inputs: TaskInputs, run: TrainRequest, choice: FeatureChoice) -> list[FeatureSet]:
     """The stored set, or pair of streams, that suits the options and covers most of the task."""
-    sets, clips = inputs.sets, inputs.in_games(run.games)
+    sets, clips = inputs.sets, list(filter(inputs.task.uses, inputs.in_games(run.games)))
     groups, covered = defaultdict(list), Counter[str]()
     for name, known in sorted(sets.sets.items()):
         rows = sets.current(known)
@@ -133,6 +138,9 @@ def check_plan(plan: Plan, reporter: Reporter, fetch_weights: bool) -> None:
     job, (run, recipe) = plan.goal.job, next(iter(plan.goal.runs.items()))
     names = " and ".join(each.features or "" for each in plan.goal.runs)
     reporter.note(f"The {run.task} task, on {names}.")
+    crops = {known.crop for r in plan.goal.runs if (known := plan.sets.sets.get(r.features or ""))}
+    if len(crops) > 1 and not plan.goal.crop:
+        reporter.note("The streams have different crops, so they are not fused. Name one: --crop")
     if run.task == "speed" and isinstance(recipe, Computed) and recipe.fps < SPEED_FPS:
         reporter.note("The paper reads speed at 60 fps: add --fps 60")
     if run.head and len(plan.finished_runs()) < len(plan.goal.runs):

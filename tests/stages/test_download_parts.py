@@ -213,22 +213,38 @@ def test_an_unfinished_whole_download_gives_its_fragments(mlb, game, server):
     assert "5 clips done" in mlb("extract", *TINY).err
 
 
-def test_a_lost_part_is_fetched_again_and_force_fetches_them_all(mlb, game, server):
+def test_a_lost_or_damaged_part_is_fetched_again(mlb, game, server):
     mlb("download", "--task", "pitch")
     mlb("extract", *TINY)
     folder = mlb.root / video_row(mlb).path
     files = {file: file.read_bytes() for file in folder.iterdir()}
-    (folder / "00004.m4s").unlink()
+    (lost,), (damaged,) = folder.glob("00004.*"), folder.glob("00015.*")
+    lost.unlink()
     assert (mlb.stage("download"), mlb.stage("extract")) == ((0, 0, 0, 1), (5, 0, 0, 0))
     ranges(server)
     mlb("download", "--task", "pitch")
-    assert [len(part) for part in ranges(server) if part.start] == [
-        len(files[folder / "00004.m4s"])
-    ]
-    (folder / "00015.m4s").write_bytes(bytes(len(files[folder / "00015.m4s"])))
-    mlb("download", "--task", "activity", "--force")
-    assert {file: file.read_bytes() for file in folder.iterdir()} == files
+    assert [len(part) for part in ranges(server) if part.start] == [len(files[lost])]
+    for command in (("--task", "activity", "--force"), ()):
+        assert {file: file.read_bytes() for file in folder.iterdir()} == files
+        damaged.write_bytes(files[damaged][:-500] + bytes(500))
+        mlb("download", *command)
+    assert (mlb.root / video_row(mlb).path).read_bytes() == game
     assert mlb.stage("extract") == (5, 0, 0, 0)
+
+
+def test_a_fragment_resumes_on_a_line_that_never_carries_a_whole_one(mlb, tube, server, tmp_path):
+    noise = np.random.default_rng(0).integers(0, 256, (200, 64, 64, 3), np.uint8)
+    video = write_video(
+        tmp_path / "noise.mp4", noise, 25, "-g", 25, "-sc_threshold", 0, "-qp", 20, *AS_YOUTUBE
+    )
+    assert video.stat().st_size > 8 * 30_000
+    index(mlb, tube.offer("game", video.read_bytes()), {"a": (3.2, 3.8)})
+    server.misbehave = lambda *_: Fault(cut_after=20_000)
+    mlb("download", "--task", "activity", "--retries", 1)
+    assert list(video_row(mlb).parts) == [0, 3, 7]
+    server.misbehave = lambda *_: None
+    mlb("download")
+    assert (mlb.root / video_row(mlb).path).read_bytes() == video.read_bytes()
 
 
 def test_parts_of_another_file_are_never_added(mlb, game, tube, indexed):

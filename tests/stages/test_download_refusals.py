@@ -5,7 +5,7 @@ import time
 import pytest
 
 from tests.support.server import Fault
-from tests.support.videos import draw_numbers, write_video
+from tests.support.videos import AS_YOUTUBE, draw_numbers, write_video
 
 WAYS = pytest.mark.parametrize("way", [(), ("--kind", "segmented")], ids=["whole", "parts"])
 WARNING = "n challenge solving failed: Some formats may be missing"
@@ -60,6 +60,29 @@ def test_quality_never_drops_in_mid_download(mlb, tube, server, indexed, numbere
     tube.offer("game", indexed())
     mlb("download", *way)
     assert mlb.manifest("videos").format_id[0] == "298"
+
+
+@WAYS
+def test_nor_does_it_on_a_page_that_states_no_quality(mlb, server, indexed, tmp_path, way):
+    small = write_video(tmp_path / "small.mp4", draw_numbers(900)[:, :32], 30, *AS_YOUTUBE)
+    page = '<html><video><source src="{}.mp4" type="video/mp4"></video></html>'
+    server.files |= {"good.mp4": indexed(), "poor.mp4": small.read_bytes()}
+    server.files["game.html"] = page.format("good").encode()
+    index(mlb, f"{server.url}/game.html")
+
+    def misbehave(number, path):
+        if path == "/good.mp4":
+            server.files["game.html"] = page.format("poor").encode()
+        return Fault(cut_after=20_000) if path == "/good.mp4" else None
+
+    server.misbehave = misbehave
+    for _ in range(2):
+        assert (
+            "only 32p, and what is here is 64p"
+            in mlb("download", *way, "--retries", 0, status=1).err
+        )
+    mlb("download", *way, "--force")
+    assert mlb.manifest("videos").height[0] == 32
 
 
 def test_a_poorer_video_says_why_and_never_replaces_a_better(mlb, tube, indexed, tmp_path):

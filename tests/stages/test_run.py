@@ -2,6 +2,7 @@
 
 import json
 import shlex
+import tarfile
 import threading
 
 import numpy as np
@@ -79,6 +80,7 @@ def test_another_task_adds_its_clips_and_makes_no_run_stale(mlb, table):
     assert [run["stale"] for run in mlb("eval", "--json").json] == [False, False]
     assert work_in(mlb(*RUN, "--task", "speed")) == []
     assert work_in(mlb(*RUN, "--stream", "both")) == list(WORK[1:])
+    assert f"on {RESNET}-rgb-10 and" in mlb(*RUN, "--fps", 10, "--dry-run").err
 
 
 def test_a_run_of_version_0_2_that_counted_unlabelled_clips_stays_current(mlb, table):
@@ -185,11 +187,32 @@ def test_a_stored_set_keeps_its_crop_until_another_is_named(mlb, table):
         return mlb.manifest("feature_sets").crop.tolist()
 
     mlb(*RUN, table, *SMALL, "--stream", "rgb", "--crop", "centre")
-    assert "keeps its centre crop" in mlb(*RUN, "--task", "pitch", "--stream", "both").err
+    assert "goes on with the centre crop" in mlb(*RUN, "--task", "pitch", "--stream", "both").err
     mlb("features", *SMALL[:2], *SMALL[4:])
     assert (crops(), mlb.stage("train")) == (["centre"] * 2, (3, 0, 0, 0))
     mlb(*RUN, "--crop", "pitch")
     assert crops() == ["pitch"] * 2
+
+
+def test_the_released_workspace_goes_on_with_the_features_that_have_the_labels(real_data, tmp_path):
+    with tarfile.open(real_data / "released-0.2.0.tar.xz") as archive:
+        archive.extractall(tmp_path, filter="data")
+    mlb = Mlb(tmp_path / "released-0.2.0")
+    assert (mlb.stage("train"), advice(mlb)) == ((3, 0, 0, 0), "mlb eval")
+    assert mlb(*RUN, "--json").json[0]["features"] == f"{RESNET}-rgb-25"
+    assert set(mlb.manifest("feature_sets").crop.dropna()) == {"centre"}
+    assert mlb.stage("train")[1:3] == (0, 0)
+
+
+def test_where_no_table_can_be_made_the_advice_keeps_to_the_fetched_parts(mlb, table):
+    table.write_text("\n".join(table.read_text().splitlines()[:6]))
+    mlb("index", table)
+    assert "Run: mlb download --task activity" in mlb("extract", "--task", "activity", status=2).err
+    mlb("download", "--task", "activity")
+    assert "25 --task activity" in mlb("features", "--task", "activity", status=2).err
+    assert advice(mlb) == "mlb extract"
+    mlb("extract", *SMALL[2:])
+    assert advice(mlb) == "mlb features"
 
 
 def test_following_the_advice_ends_in_a_table(mlb, table):

@@ -7,7 +7,12 @@ from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
-_TYPES = {"mp4": "video/mp4", "mkv": "video/x-matroska", "m3u8": "application/vnd.apple.mpegurl"}
+_TYPES = {
+    "html": "text/html",
+    "mp4": "video/mp4",
+    "mkv": "video/x-matroska",
+    "m3u8": "application/vnd.apple.mpegurl",
+}
 
 
 @dataclass

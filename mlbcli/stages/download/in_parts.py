@@ -3,6 +3,8 @@
 import math
 from pathlib import Path
 
+from yt_dlp.utils import YoutubeDLError
+
 from mlbcli.errors import MlbError
 from mlbcli.media.fragments import Header, Span, WholeOnly, check_fragment
 from mlbcli.media.frame_index import Scan
@@ -28,6 +30,10 @@ class PartsTransfer:
         self.recorded = earlier if earlier and earlier.parts is not None and not force else None
         self.fetched: set[Path] = set()
         self.fetched_bytes = 0
+        # The start of a fragment whose connection broke, for the next try to go on from.
+        self.begun: dict[tuple[Path, int], bytearray] = {}
+        # By folder, so that each is read through only once.
+        self.damaged: dict[Path, set[int]] = {}
 
     @property
     def format_id(self) -> str | None:
@@ -42,7 +48,7 @@ class PartsTransfer:
         header = parts.header
         self._take_from_unfinished_file(parts)
         # The first fragment has time zero, and the last has the video's end.
-        wanted = {0, header.count - 1}
+        wanted = {0, header.count - 1} | self.damaged[parts.folder]
         lacking = [(0, math.inf)] if spans is None else spans
         for margin_s in _MARGINS_S:
             wanted |= header.fragments_of(lacking, margin_s)
@@ -72,6 +78,8 @@ class PartsTransfer:
             )
         parts = Parts(self.root / header.fingerprint)
         _write(parts.header_path, header.content)
+        if parts.folder not in self.damaged:
+            self.damaged[parts.folder] = parts.remove_damaged()
         return parts
 
     def _take_from_unfinished_file(self, parts: Parts) -> None:
@@ -90,30 +98,36 @@ class PartsTransfer:
     def _fetch_fragments(
         self, remote: Remote, parts: Parts, wanted: set[int], on_progress: OnProgress
     ) -> None:
-        held = set(parts.held())
+        held = parts.held()
         if self.force:
-            wanted, held = wanted | held, {n for n in held if parts.path_of(n) in self.fetched}
-        header, missing = parts.header, wanted - held
+            wanted = wanted | held.keys()
+            held = {number: path for number, path in held.items() if path in self.fetched}
+        header, missing = parts.header, wanted - held.keys()
         total = sum(map(header.size_of, wanted))
         arrived = total - sum(map(header.size_of, missing))
         require_room(parts.folder, total - arrived)
         for run in union(range(number, number + 1) for number in missing):
-            numbers, content = iter(run), bytearray()
-            number = next(numbers)
-            for block in remote.blocks(header.byte_edges[run.start], header.byte_edges[run.stop]):
-                content += block
-                arrived += len(block)
-                while len(content) >= (size := header.size_of(number)) and content:
-                    self._keep(parts, number, bytes(content[:size]))
-                    del content[:size]
-                    number = next(numbers, number)
-                on_progress(arrived, total)
+            number = run.start
+            content = self.begun.pop((parts.folder, number), bytearray())
+            start, stop = header.byte_edges[number] + len(content), header.byte_edges[run.stop]
+            try:
+                for block in remote.blocks(start, stop):
+                    content += block
+                    arrived += len(block)
+                    self.fetched_bytes += len(block)
+                    while number in run and len(content) >= (size := header.size_of(number)):
+                        self._keep(parts, number, bytes(content[:size]))
+                        del content[:size]
+                        number += 1
+                    on_progress(arrived, total)
+            except YoutubeDLError:
+                self.begun[parts.folder, number] = content
+                raise
 
     def _keep(self, parts: Parts, number: int, content: bytes) -> None:
         check_fragment(content)
-        _write(parts.path_of(number), content)
-        self.fetched.add(parts.path_of(number))
-        self.fetched_bytes += len(content)
+        _write(path := parts.path_for(number, content), content)
+        self.fetched.add(path)
 
     def _join(self, remote: Remote, parts: Parts) -> Path:
         """The source's file, byte for byte."""
@@ -122,7 +136,7 @@ class PartsTransfer:
         require_room(self.staging, size)
         with (path := self.staging / "joined.mp4").open("wb") as file:
             file.write(header.content)
-            file.writelines(parts.path_of(number).read_bytes() for number in range(header.count))
+            file.writelines(fragment.read_bytes() for fragment in parts.held().values())
             file.write(trailer)
         return path
 

@@ -107,8 +107,8 @@ class VideoUnit:
         shutil.rmtree(staging)
         if why_whole := why_whole or fetched.why_whole:
             self.remark(video_id, f"fetched whole, as {why_whole}.")
-        retry = fetched.retry_advice and f"{fetched.retry_advice}: mlb download --force --games ID"
-        self._describe(fetched.scan, retry)
+        again = "with mlb download --force --games and these ids."
+        self._describe(fetched.scan, fetched.retry_advice and f"{fetched.retry_advice}, {again}")
         return replace(
             self._verified(path, fetched.scan), adopted=False, format_id=fetched.format_id
         )

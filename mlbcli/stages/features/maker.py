@@ -66,8 +66,8 @@ class SetMaker:
         units = self._units(todo, network, backbone.min_samples)
         if self.crop is Crop.CENTRE and not self.request.crop:
             reporter.note(
-                f"{self.feature_set.name} keeps its centre crop, which can cut off the pitcher. "
-                "To make it anew with him in view, add: --crop pitch"
+                f"{self.feature_set.name} goes on with the centre crop of the features here, which "
+                "can cut off the pitcher. To start anew with him in view, add: --crop pitch"
             )
         reporter.note(f"Computing {self.feature_set.name} on {job.cluster or ', '.join(devices)}.")
         with (

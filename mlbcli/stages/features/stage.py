@@ -49,7 +49,7 @@ def _extracted(
     frames = FrameRows(store, current_videos(store))
     selected = select_clips(clips.values(), job.selection)
     rows = {clip: row for clip in selected if (row := frames.tried_row(clip, fps))}
-    command = f"mlb extract --fps {fps:g}"
+    command = f"mlb extract --fps {fps:g}{job.selection.options}"
     if not any(row.status == DONE for row in rows.values()):
         rates = sorted(
             {f"{row.fps:g}" for row in frames.rows.values() if row.status == DONE} - {f"{fps:g}"}

@@ -125,7 +125,8 @@ def _suitable_sets(inputs: TaskInputs, reporter: Reporter) -> list[FeatureSet]:
     inputs.classes()
     sets, suitable = inputs.sets, []
     for name in sorted(sets.sets):
-        kinds = {sets.clips[clip_id].kind for clip_id in sets.current(sets.sets[name])}
+        covered = (sets.clips[clip_id] for clip_id in sets.current(sets.sets[name]))
+        kinds = {clip.kind for clip in covered if inputs.task.uses(clip)}
         if kinds.issuperset(inputs.task.kinds):
             suitable.append(sets.sets[name])
     if not suitable:

@@ -4,7 +4,7 @@ from yt_dlp.extractor.common import InfoExtractor
 
 
 class LoopbackTubeIE(InfoExtractor):
-    _VALID_URL = r"http://127\.0\.0\.1:\d+/watch/(?P<id>\w+)"
+    _VALID_URL = r"http://127\.0\.0\.1:\d+/watch/(?P<id>[\w-]+)"
     _GEO_BYPASS = False
 
     def _real_extract(self, url):
