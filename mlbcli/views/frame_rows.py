@@ -32,8 +32,8 @@ class FrameRows:
         return row if row and row.origin == origin(clip, self.videos[clip.video_id]) else None
 
     def has_failed(self, clip: Clip, fps: float) -> bool:
-        row = self.tried_row(clip, fps)
-        return row is not None and row.status == FAILED
+        row = self.rows.get((clip.clip_id, fps))
+        return row is not None and row.status == FAILED and row is self.tried_row(clip, fps)
 
     def has_stream(self, clip: Clip, fps: float, stream: Stream) -> bool:
         if (row := self.tried_row(clip, fps)) is None or row.status != DONE:

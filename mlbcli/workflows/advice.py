@@ -1,6 +1,7 @@
 """The command to run next."""
 
 import shlex
+from contextlib import suppress
 
 from mlbcli.errors import MlbError
 from mlbcli.settings import Job, Selection, SplitRule
@@ -21,10 +22,11 @@ def next_command(
     if current:
         # A run on some of its task's clips is current, and yet has more to learn from.
         wanted = _like(current[0], features=current[0].features.name)
-        plan = _plan(sets, wanted)
-        return _command(wanted) if plan and plan.lacks_data else "mlb eval"
+        return _command(wanted) if _plan(sets, wanted).lacks_data else "mlb eval"
     for wanted in (*map(_like, stale), *map(TrainRequest, _TASKS)):
-        if plan := _plan(sets, wanted):
+        with suppress(MlbError):  # The annotations or the split cannot give this task.
+            plan = _plan(sets, wanted)
+            plan.inputs(wanted.task).split(wanted.split, wanted.games)
             if plan.lacks_data or _has_features(plan):
                 return _command(wanted)
             return "mlb download"  # Every video has failed, and this says why.
@@ -35,11 +37,8 @@ def _like(run: RunSettings, features: str | None = None) -> TrainRequest:
     return TrainRequest(run.task, None, features, SplitRule(run.split), games=tuple(run.games))
 
 
-def _plan(sets: FeatureSets, run: TrainRequest) -> Plan | None:
-    try:
-        goal = task_goal(sets, TaskRequest(run, Job(Selection(run.games))))
-    except MlbError:
-        return None
+def _plan(sets: FeatureSets, run: TrainRequest) -> Plan:
+    goal = task_goal(sets, TaskRequest(run, Job(Selection(run.games))))
     return Plan(sets, goal, for_advice=True)
 
 

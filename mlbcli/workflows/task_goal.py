@@ -54,11 +54,9 @@ class TaskRequest:
 
 
 def task_goal(sets: FeatureSets, request: TaskRequest) -> Goal:
-    """Refuses a task that the annotations or the split cannot give."""
     run, choice = request.run, request.features
     select_clips(sets.clips.values(), request.job.selection)
     inputs = TaskInputs(sets, task_named(run.task))
-    inputs.split(run.split, run.games)
     named = run.features or (POSE if run.head in SKELETON_HEAD_NAMES else None)
     if named and not choice.is_open:
         raise MlbError(
@@ -136,6 +134,7 @@ def _chosen(sets: FeatureSets, choice: FeatureChoice, begun: list[FeatureSet]) -
 def check_plan(plan: Plan, reporter: Reporter, fetch_weights: bool) -> None:
     """Whatever would be refused hours from now is refused before any work."""
     job, (run, recipe) = plan.goal.job, next(iter(plan.goal.runs.items()))
+    plan.inputs(run.task).split(run.split, run.games)
     names = " and ".join(each.features or "" for each in plan.goal.runs)
     reporter.note(f"The {run.task} task, on {names}.")
     crops = {known.crop for r in plan.goal.runs if (known := plan.sets.sets.get(r.features or ""))}

@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 import torch
 
+from mlbcli.backbones.base import PITCH_COLUMNS
 from mlbcli.pose.following import follow
 from mlbcli.pose.models import Estimate, Region
 from tests.support.people import import_poses, pitcher, scene, standing
@@ -54,6 +55,9 @@ def assert_is_the_pitcher(mlb, name):
     places = joints[seen, :, :2] * (1, 16 / 9) + 0.5
     assert places[0, [10, 13], 0].mean() == pytest.approx(across, abs=0.05), name
     assert np.abs(places[..., 1].max(axis=1) - down).max() < 0.13, name
+    # The default crop holds all of him, to the end of his follow-through.
+    columns = places[..., 0][joints[seen, :, 2] > 0]
+    assert PITCH_COLUMNS[0] < columns.min() < columns.max() < PITCH_COLUMNS[1], name
 
 
 def test_a_pitch_after_a_cut_and_a_clip_with_none(mlb, real_data):

@@ -51,7 +51,8 @@ def release_with_one_game(annotations, game, link, folder, span_s=(0, math.inf))
                     pitch if "url" in entry else {"interval": [start_s, end_s]}
                 )
                 ends_s.append(end_s)
-        (folder / name).write_text(json.dumps(entries))
+        if entries:
+            (folder / name).write_text(json.dumps(entries))
     return max(ends_s)
 
 
