@@ -10,7 +10,7 @@ TORCH_INDEX := $(if $(TORCH),--extra-index-url https://download.pytorch.org/whl/
 install: $(INSTALLED)
 
 $(INSTALLED): pyproject.toml
-	$(PYTHON) - < mlbcli/systems.py
+	$(PYTHON) - < mlbcli/core/systems.py
 	$(PYTHON) -m venv $(VENV)
 	$(BIN)/python -m pip install --quiet $(TORCH_INDEX) --editable '.[dev]'
 	touch $@
@@ -45,5 +45,5 @@ bench: install
 GPU_PYTHON ?= $(BIN)/python
 gpu-check: $(if $(filter $(BIN)/python,$(GPU_PYTHON)),install)
 	$(GPU_PYTHON) -c 'import torch, sys; sys.exit(not torch.cuda.is_available() and "PyTorch sees no GPU.")'
-	$(GPU_PYTHON) -m pytest --quiet -m gpu tests/flow/test_gpu.py tests/training/test_gpu.py tests/training/test_pose_committee.py
+	$(GPU_PYTHON) -m pytest --quiet -m gpu tests/video/flow/test_gpu.py tests/models/training/test_gpu.py tests/models/training/test_pose_committee.py
 	$(GPU_PYTHON) -m benchmarks --device cuda $(ARGS)

@@ -5,7 +5,7 @@ from importlib import import_module
 from pathlib import Path
 
 from benchmarks.harness import Bench
-from mlbcli.devices import resolve_device
+from mlbcli.core.devices import resolve_device
 
 GPU_GROUPS = ("flow", "features", "training", "video")
 GROUPS = (*GPU_GROUPS, "first_table", "pose", "queries", "scaling")

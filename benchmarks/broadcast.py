@@ -8,7 +8,7 @@ from pathlib import Path
 import av
 
 from benchmarks.harness import Bench, mlb
-from mlbcli.timeline import union
+from mlbcli.core.timeline import union
 
 RELEASE_OVERLAP = 80.6 / 45.5
 RATE = Fraction(60000, 1001)

@@ -5,10 +5,10 @@ import torch
 from torch.nn import functional
 
 from benchmarks.harness import Bench, report, rgb_frames, timed
-from mlbcli.backbones import i3d, per_frame
-from mlbcli.backbones.catalogue import find_weights
-from mlbcli.backbones.i3d_network import Pool, same_padding
-from mlbcli.settings import Crop, Stream
+from mlbcli.core.options import Crop, Stream
+from mlbcli.models.backbones import i3d, per_frame
+from mlbcli.models.backbones.catalogue import find_weights
+from mlbcli.models.backbones.i3d_network import Pool, same_padding
 
 
 class PlainPool(torch.nn.Module):

@@ -6,11 +6,11 @@ from pathlib import Path
 
 from benchmarks.broadcast import make_broadcast
 from benchmarks.harness import Bench, mlb, report
-from mlbcli.dataset.overlap import Coverage, by_video
-from mlbcli.records import Clip
+from mlbcli.annotations.overlap import Coverage, by_video
+from mlbcli.core.records import Clip
+from mlbcli.store.costs import VIDEO_BYTES_PER_S
 from mlbcli.store.files import disk_used
 from mlbcli.store.layout import Store
-from mlbcli.views.costs import VIDEO_BYTES_PER_S
 from tests.support.server import serving
 from tests.support.tube import (
     CHUNK_BYTES,

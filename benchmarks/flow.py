@@ -5,7 +5,7 @@ import numpy as np
 
 from benchmarks.harness import Bench, report, timed
 from mlbcli import tvl1
-from mlbcli.flow.driver import solve
+from mlbcli.video.flow.driver import solve
 from tests.support.scenes import end_point_error, gray_frames, middlebury_error, opencv_flow
 
 

@@ -4,8 +4,8 @@ import numpy as np
 import torch
 from torch.nn import functional
 
-from mlbcli.flow import parameters as p
-from mlbcli.flow.gpu import GpuKernels
+from mlbcli.video.flow import parameters as p
+from mlbcli.video.flow.gpu import GpuKernels
 
 
 class PlainLevel:

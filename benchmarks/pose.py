@@ -6,15 +6,15 @@ import torch
 from benchmarks.broadcast import workspace
 from benchmarks.harness import Bench, mlb, report, timed
 from mlbcli import Workspace
-from mlbcli.media.decode import read_video
-from mlbcli.media.frame_index import scan
-from mlbcli.media.pictures import rgb_pictures
-from mlbcli.pose.detector import REPOSITORY
-from mlbcli.pose.models import Finder, Region
-from mlbcli.pose.pitcher import find_pitcher
-from mlbcli.pose.tracking import Sighting, sizes, track
-from mlbcli.settings import PoseModel
-from mlbcli.skeleton import JOINTS, from_pixels, is_seen, mass_centres
+from mlbcli.core.options import PoseModel
+from mlbcli.video.media.decode import read_video
+from mlbcli.video.media.frame_index import scan
+from mlbcli.video.media.pictures import rgb_pictures
+from mlbcli.video.pose.detector import REPOSITORY
+from mlbcli.video.pose.models import Finder, Region
+from mlbcli.video.pose.pitcher import find_pitcher
+from mlbcli.video.pose.skeleton import JOINTS, from_pixels, is_seen, mass_centres
+from mlbcli.video.pose.tracking import Sighting, sizes, track
 
 # The peer would need most of an hour, so it sees every tenth frame and its time is scaled up.
 PEER_STRIDE = 10

@@ -4,12 +4,12 @@ import numpy as np
 from torch.nn import functional
 
 from benchmarks.harness import Bench, report, timed
-from mlbcli.settings import RecipeName
-from mlbcli.tasks import TASKS
-from mlbcli.training.blueprint import Blueprint
-from mlbcli.training.examples import Example
-from mlbcli.training.loop import Trainer
-from mlbcli.training.recipes import Recipe
+from mlbcli.core.options import RecipeName
+from mlbcli.models.tasks import TASKS
+from mlbcli.models.training.blueprint import Blueprint
+from mlbcli.models.training.examples import Example
+from mlbcli.models.training.loop import Trainer
+from mlbcli.models.training.recipes import Recipe
 
 CLIPS, STEPS, WIDTH, CLASSES = 1698, 344, 1024, 8
 

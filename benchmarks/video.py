@@ -119,9 +119,9 @@ def _extract_on_gpu(bench: Bench, video) -> None:
 
 def _storage(bench: Bench) -> None:
     """What the stored form costs, against float flow of the very same grey frames."""
-    from mlbcli.media.decode import read_video
-    from mlbcli.media.frame_index import scan
-    from mlbcli.media.pictures import Scaler, gray
+    from mlbcli.video.media.decode import read_video
+    from mlbcli.video.media.frame_index import scan
+    from mlbcli.video.media.pictures import Scaler, gray
 
     sizes, errors = [], []
     for path in bench.footage():

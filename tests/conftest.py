@@ -16,8 +16,8 @@ install_extractor()
 
 @pytest.fixture(autouse=True)
 def _no_default_sources(monkeypatch):
-    monkeypatch.setattr("mlbcli.dataset.release.RELEASE_URL", "not-in-tests://")
-    monkeypatch.setattr("mlbcli.backbones.catalogue.I3D_URL", "not-in-tests://")
+    monkeypatch.setattr("mlbcli.annotations.mlb_youtube.RELEASE_URL", "not-in-tests://")
+    monkeypatch.setattr("mlbcli.models.backbones.catalogue.I3D_URL", "not-in-tests://")
 
 
 @pytest.fixture(autouse=True, scope="session")

@@ -9,7 +9,7 @@ from pathlib import Path
 import pandas as pd
 import pytest
 
-from mlbcli.demo.script import OUTCOMES, write_game
+from mlbcli.workflows.demo.script import OUTCOMES, write_game
 
 PROJECT = Path(__file__).parents[1]
 

@@ -7,7 +7,7 @@ import re
 import numpy as np
 import pytest
 
-from mlbcli.views.costs import VIDEO_BYTES_PER_S
+from mlbcli.store.costs import VIDEO_BYTES_PER_S
 from tests.support.cli import Mlb
 from tests.support.tube import CHUNK_BYTES, FRAGMENT_S, release_with_one_game, repeated
 from tests.support.videos import decode, ffmpeg
@@ -102,9 +102,9 @@ def test_one_games_real_clip_times_from_an_empty_workspace_to_a_table(
 
     files = {file.name: file.read_bytes() for file in release.iterdir()}
     server.files |= files
-    monkeypatch.setattr("mlbcli.dataset.release.RELEASE_URL", f"{server.url}/")
+    monkeypatch.setattr("mlbcli.annotations.mlb_youtube.RELEASE_URL", f"{server.url}/")
     pins = {name[12:-5]: hashlib.sha256(file).hexdigest() for name, file in files.items()}
-    monkeypatch.setattr("mlbcli.dataset.release.SHA256", pins)
+    monkeypatch.setattr("mlbcli.annotations.mlb_youtube.SHA256", pins)
     sampling = ("--size", 32, "--fps", 2)
     table = mlb("run", *sampling, "--backbone", "timm/resnet18.a1_in1k", "--epochs", 2).out
     assert re.search(r"\nTwo-stream +\d+\.\d", table)

@@ -8,9 +8,10 @@ from typing import Annotated
 
 import typer
 
-from mlbcli import __version__, systems
+from mlbcli import __version__
 from mlbcli.cli import data, looking, models, overview, pose, predict, run
-from mlbcli.errors import MlbError, StopStage
+from mlbcli.core import systems
+from mlbcli.core.errors import MlbError, StopStage
 
 _INTERRUPTED = 130
 

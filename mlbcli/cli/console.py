@@ -19,8 +19,8 @@ from rich.table import Table as RichTable
 from rich.text import Text
 
 from mlbcli.cli.options import Format
-from mlbcli.report.table import Table, to_csv, to_latex, to_markdown, with_continuations
-from mlbcli.reporting import Advance, Outcome, Reporter, byte_size, counted, listed
+from mlbcli.core.progress import Advance, Outcome, Reporter, byte_size, counted, listed
+from mlbcli.output.table import Table, to_csv, to_latex, to_markdown, with_continuations
 from mlbcli.store.files import rewriting
 
 _SHOWN_ERRORS = 5

@@ -5,9 +5,16 @@ from typing import Annotated
 
 from typer import Argument, Context, Option
 
-from mlbcli import settings
 from mlbcli.cli import options as o
-from mlbcli.errors import MlbError
+from mlbcli.core.errors import MlbError
+from mlbcli.core.options import (
+    DEFAULT_BACKBONE,
+    DEFAULT_FPS,
+    DEFAULT_RETRIES,
+    DEFAULT_SIZE,
+    Extraction,
+    Featuring,
+)
 
 
 def index(
@@ -38,7 +45,7 @@ def download(
     folder: o.VideoFolder = None,
     cookies: o.Cookies = None,
     browser: o.Browser = None,
-    retries: o.Retries = settings.DEFAULT_RETRIES,
+    retries: o.Retries = DEFAULT_RETRIES,
     games: o.Games = None,
     task: o.ForTask = None,
     kinds: o.Kinds = None,
@@ -100,8 +107,8 @@ def cut(
 
 def extract(
     context: Context,
-    fps: o.Fps = settings.DEFAULT_FPS,
-    size: Annotated[int, o.SIZE_OPTION] = settings.DEFAULT_SIZE,
+    fps: o.Fps = DEFAULT_FPS,
+    size: Annotated[int, o.SIZE_OPTION] = DEFAULT_SIZE,
     no_flow: Annotated[bool, Option("--no-flow", help="Frames only.")] = False,
     games: o.Games = None,
     task: o.ForTask = None,
@@ -124,9 +131,7 @@ def extract(
         o.make_job(games, kinds, limit, workers, force, device, cluster, task),
     )
     reporter.conclude(
-        stage.extract(
-            o.open_store(context), job, reporter, settings.Extraction(fps, size, not no_flow)
-        )
+        stage.extract(o.open_store(context), job, reporter, Extraction(fps, size, not no_flow))
     )
 
 
@@ -134,7 +139,7 @@ def features(
     context: Context,
     backbone: o.Backbone = None,
     stream: o.StreamsOption = None,
-    fps: o.Fps = settings.DEFAULT_FPS,
+    fps: o.Fps = DEFAULT_FPS,
     crop: o.CropOption = None,
     weights: Annotated[
         Path | None, Option(metavar="FILE", help="Use these in place of the published weights.")
@@ -182,5 +187,5 @@ def features(
     from mlbcli.stages.features import stage
 
     streams = o.streams_of(stream)
-    request = settings.Featuring(backbone or settings.DEFAULT_BACKBONE, streams, fps, crop, weights)
+    request = Featuring(backbone or DEFAULT_BACKBONE, streams, fps, crop, weights)
     reporter.conclude(*stage.features(store, job, reporter, request))

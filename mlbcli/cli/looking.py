@@ -6,10 +6,9 @@ from typing import TYPE_CHECKING, Annotated
 
 from typer import Argument, Context, Exit, Option
 
-from mlbcli import settings
 from mlbcli.cli import options as o
-from mlbcli.errors import MlbError
-from mlbcli.settings import SplitRule
+from mlbcli.core.errors import MlbError
+from mlbcli.core.options import DEFAULT_FPS, SplitRule, rounded_rate
 
 if TYPE_CHECKING:
     from mlbcli.store.layout import Store
@@ -50,9 +49,9 @@ def report(
 
 def write_report(store: "Store", runs: list[str], output: Path | None) -> None:
     from mlbcli.cli.console import ConsoleReporter, say, write_text
-    from mlbcli.report.page.build import build_page, check_page_path
-    from mlbcli.stages.evaluate import evaluate
-    from mlbcli.store.runs import run_folders
+    from mlbcli.experiments.evaluation import evaluate
+    from mlbcli.experiments.runs import run_folders
+    from mlbcli.output.report.build import build_page, check_page_path
 
     output = output or store.root / "report.html"
     check_page_path(output)
@@ -82,7 +81,7 @@ def show(
     Example: mlb show KGEIVDCS4A54 --video
     """
     from mlbcli.cli.console import ConsoleReporter, say
-    from mlbcli.stages.show import show as stage
+    from mlbcli.output.show import show as stage
     from mlbcli.store.files import file_name
 
     store = o.open_store(context)
@@ -105,7 +104,7 @@ def export(
     features: Annotated[
         str | None, Option(metavar="NAME", help="For features: the set, if there are several.")
     ] = None,
-    fps: o.Fps = settings.DEFAULT_FPS,
+    fps: o.Fps = DEFAULT_FPS,
     task: Annotated[
         str | None,
         Option(metavar="NAME", help="For frames: the lists' classes; activity by default."),
@@ -129,14 +128,14 @@ def export(
     Example: mlb export frames --kind segmented --output rawframes
     """
     from mlbcli.cli.console import ConsoleReporter, say, to_json, write_text
-    from mlbcli.report.table import to_csv
-    from mlbcli.reporting import listed
+    from mlbcli.core.progress import listed
+    from mlbcli.experiments.runs import find_run
+    from mlbcli.models.tasks import task_named
+    from mlbcli.output.export import arrays, tables
+    from mlbcli.output.table import to_csv
     from mlbcli.running.selection import select_clips
-    from mlbcli.stages.export import arrays, tables
+    from mlbcli.store.features import FeatureSets
     from mlbcli.store.files import file_name
-    from mlbcli.store.runs import find_run
-    from mlbcli.tasks import task_named
-    from mlbcli.views.features import FeatureSets
 
     store, reporter = o.open_store(context), ConsoleReporter()
     job = o.make_job(games, kinds, limit, workers, force)
@@ -169,7 +168,7 @@ def export(
     elif what is Exportable.FEATURES:
         outcomes.append(arrays.export_features(sets, features or "", clips, output, job, reporter))
     else:
-        chosen, rate = task_named(task) if task else None, settings.rounded_rate(fps)
+        chosen, rate = task_named(task) if task else None, rounded_rate(fps)
         outcomes.append(
             arrays.export_frames(sets, clips, rate, chosen, split, output, job, reporter)
         )

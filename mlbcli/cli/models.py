@@ -5,10 +5,9 @@ from typing import TYPE_CHECKING, Annotated
 
 from typer import Argument, Context, Exit, Option
 
-from mlbcli import settings
 from mlbcli.cli import options as o
 from mlbcli.cli.options import Format
-from mlbcli.settings import RecipeName, SplitRule
+from mlbcli.core.options import DEFAULT_EPOCHS, RecipeName, SplitRule
 
 if TYPE_CHECKING:
     from mlbcli.store.layout import Store
@@ -25,7 +24,7 @@ def train(
         ),
     ] = None,
     split: o.Split = SplitRule.CLEAN,
-    epochs: o.Epochs = settings.DEFAULT_EPOCHS,
+    epochs: o.Epochs = DEFAULT_EPOCHS,
     recipe: Annotated[
         RecipeName, Option(help="Our learning rates and dropout, or the paper's.")
     ] = RecipeName.DEFAULT,
@@ -74,9 +73,9 @@ def evaluate(
 
 def print_results(store: "Store", runs: list[str], form: Format) -> None:
     from mlbcli.cli.console import print_csv, print_json, print_tables, say
-    from mlbcli.report.result_data import run_objects, tidy_rows
-    from mlbcli.report.result_tables import comparison_tables
-    from mlbcli.stages.evaluate import evaluate as stage
+    from mlbcli.experiments.evaluation import evaluate as stage
+    from mlbcli.output.result_data import run_objects, tidy_rows
+    from mlbcli.output.result_tables import comparison_tables
 
     comparisons, errors = stage(store, runs)
     if form is Format.JSON:

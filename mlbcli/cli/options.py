@@ -8,10 +8,23 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 from typer import Option
 
-from mlbcli import settings
-from mlbcli.errors import MlbError
-from mlbcli.settings import Access, Crop, Job, Kind, Selection, SplitRule, Stream
-from mlbcli.tasks import task_named
+from mlbcli.core.errors import MlbError
+from mlbcli.core.options import (
+    DEFAULT_RETRIES,
+    MAX_FPS,
+    MAX_SIZE,
+    MIN_FPS,
+    MIN_SIZE,
+    SKELETON_HEAD_NAMES,
+    Access,
+    Crop,
+    Job,
+    Kind,
+    Selection,
+    SplitRule,
+    Stream,
+)
+from mlbcli.models.tasks import task_named
 
 if TYPE_CHECKING:
     from mlbcli.store.layout import Store
@@ -60,16 +73,16 @@ Cluster = Annotated[
     str | None, Option(metavar="ADDRESS", help="Send the work to this Dask scheduler.")
 ]
 FPS_OPTION = Option(
-    min=settings.MIN_FPS,
-    max=settings.MAX_FPS,
+    min=MIN_FPS,
+    max=MAX_FPS,
     callback=a_number,
     metavar="N",
     help="Frames a second.",
 )
 Fps = Annotated[float, FPS_OPTION]
 SIZE_OPTION = Option(
-    min=settings.MIN_SIZE,
-    max=settings.MAX_SIZE,
+    min=MIN_SIZE,
+    max=MAX_SIZE,
     metavar="PIXELS",
     help="The short side of a frame.",
 )
@@ -93,7 +106,7 @@ Head = Annotated[
         metavar="NAME",
         help="mean, max, pyramid, lstm, conv, sub-events (the default) or committee (the "
         "default for pose). For detect also frame, super-events, sub-super (its default), tgm "
-        f"and tgm-super. For pose also {', '.join(settings.SKELETON_HEAD_NAMES)}.",
+        f"and tgm-super. For pose also {', '.join(SKELETON_HEAD_NAMES)}.",
     ),
 ]
 Seed = Annotated[
@@ -167,7 +180,7 @@ def make_job(
 
 
 def make_access(
-    cookies: Path | None, browser: str | None, retries: int = settings.DEFAULT_RETRIES
+    cookies: Path | None, browser: str | None, retries: int = DEFAULT_RETRIES
 ) -> Access:
     if cookies and not cookies.is_file():
         raise MlbError(f"There is no cookie file {cookies}.")

@@ -21,9 +21,9 @@ def audit(context: Context, as_json: o.Json = False) -> None:
 
     Example: mlb audit --json
     """
+    from mlbcli.annotations.audit import audit as find
     from mlbcli.cli.console import print_json, print_tables
-    from mlbcli.dataset.audit import audit as find
-    from mlbcli.report.audit_tables import audit_tables
+    from mlbcli.output.audit_tables import audit_tables
 
     store = o.open_store(context)
     clips = list(store.indexed_clips().values())
@@ -37,8 +37,8 @@ def status(context: Context, as_json: o.Json = False) -> None:
     Example: mlb --root /data/mlb status
     """
     from mlbcli.cli.console import print_json, print_line, print_tables
-    from mlbcli.report.table import Table
-    from mlbcli.reporting import byte_size, counted
+    from mlbcli.core.progress import byte_size, counted
+    from mlbcli.output.table import Table
     from mlbcli.workflows.status import status as stage
 
     found = stage(o.open_store(context))
@@ -93,8 +93,8 @@ def clean(
     Example: mlb clean extract --unused
     """
     from mlbcli.cli.console import say
-    from mlbcli.reporting import byte_size
-    from mlbcli.stages.clean import clean_cuts, clean_features, clean_frames, clean_poses
+    from mlbcli.core.progress import byte_size
+    from mlbcli.workflows.clean import clean_cuts, clean_features, clean_frames, clean_poses
 
     store = o.open_store(context)
     store.indexed_clips()

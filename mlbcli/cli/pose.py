@@ -6,10 +6,9 @@ from typing import Annotated
 
 from typer import Context, Option
 
-from mlbcli import settings
 from mlbcli.cli import options as o
-from mlbcli.errors import MlbError
-from mlbcli.settings import PoseModel
+from mlbcli.core.errors import MlbError
+from mlbcli.core.options import DEFAULT_FPS, PoseModel, Posing
 
 
 def pose(
@@ -56,8 +55,8 @@ def pose(
     Example: mlb pose --limit 20
     """
     from mlbcli.cli.console import ConsoleReporter, say
-    from mlbcli.pose.models import revision_of
     from mlbcli.stages.pose.stage import find_poses, import_poses
+    from mlbcli.video.pose.models import revision_of
 
     store, reporter = o.open_store(context), ConsoleReporter()
     job = o.make_job(games, kinds, limit, workers, force, device, cluster, task)
@@ -68,7 +67,7 @@ def pose(
     if (frame_size and not path) or (output and not preview):
         raise MlbError("--frame-size goes with --import, and --output with --preview.")
     chosen = model or PoseModel.BLAZEPOSE
-    request = settings.Posing(chosen, fps or settings.DEFAULT_FPS, revision_of(chosen))
+    request = Posing(chosen, fps or DEFAULT_FPS, revision_of(chosen))
     if path:
         reporter.conclude(import_poses(store, job, reporter, path, _frame(frame_size)))
     elif preview:

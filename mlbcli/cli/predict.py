@@ -7,11 +7,11 @@ from typing import TYPE_CHECKING, Annotated
 from typer import Argument, Context, Exit, Option
 
 from mlbcli.cli import options as o
-from mlbcli.errors import MlbError, StopStage
+from mlbcli.core.errors import MlbError, StopStage
 
 if TYPE_CHECKING:
-    from mlbcli.predict.findings import Findings
-    from mlbcli.predict.panel import Panel
+    from mlbcli.workflows.predict.findings import Findings
+    from mlbcli.workflows.predict.panel import Panel
 
 
 class Form(StrEnum):
@@ -62,10 +62,10 @@ def predict(
 
     Example: mlb predict game.mp4 --run detect --run type --run speed --output log.csv
     """
+    from mlbcli.annotations.numbers import NumberReader
     from mlbcli.cli.console import ConsoleReporter, say
-    from mlbcli.dataset.numbers import NumberReader
-    from mlbcli.media.drawn import check_replaceable
-    from mlbcli.store.runs import find_run
+    from mlbcli.experiments.runs import find_run
+    from mlbcli.video.media.drawn import check_replaceable
 
     form = _chosen_form(Form.JSON if as_json else form, output, force)
     videos = list(dict.fromkeys(videos))
@@ -85,9 +85,9 @@ def predict(
     root, reporter = o.open_store(context).root, ConsoleReporter()
     folders = [find_run(root, name) for name in runs]
 
-    from mlbcli.predict import run
-    from mlbcli.predict.panel import Panel
-    from mlbcli.predict.videos import write_clips, write_overlay
+    from mlbcli.workflows.predict import run
+    from mlbcli.workflows.predict.panel import Panel
+    from mlbcli.workflows.predict.videos import write_clips, write_overlay
 
     # A folder that cannot be made must show now, and not after an hour's work.
     for folder in filter(None, (clips, output and output.parent, overlay and overlay.parent)):
@@ -134,8 +134,8 @@ def _chosen_form(form: Form | None, output: Path | None, force: bool) -> Form:
 
 def _emit(all_found: list["Findings"], panel: "Panel", form: Form, output: Path | None) -> None:
     from mlbcli.cli.console import print_tables, to_json, write_text
-    from mlbcli.predict import text
-    from mlbcli.report.table import to_csv
+    from mlbcli.output.table import to_csv
+    from mlbcli.workflows.predict import text
 
     if form is Form.TABLE:
         print_tables(table for found in all_found for table in text.to_tables(found, panel))

@@ -6,15 +6,14 @@ from typing import TYPE_CHECKING, Annotated
 
 from typer import Argument, Context, Exit, Option
 
-from mlbcli import settings
 from mlbcli.cli import options as o
 from mlbcli.cli.looking import write_report
 from mlbcli.cli.models import print_results
 from mlbcli.cli.options import Format
-from mlbcli.settings import SplitRule
+from mlbcli.core.options import DEFAULT_EPOCHS, DEFAULT_RETRIES, SplitRule
 
 if TYPE_CHECKING:
-    from mlbcli.workflows.plan import Plan
+    from mlbcli.workflows.planner.plan import Plan
 
 PAPER_TABLES = 9
 DEMO_FOLDER = "mlb-demo"
@@ -42,14 +41,14 @@ def run(
     ] = None,
     head: o.Head = None,
     split: o.Split = SplitRule.CLEAN,
-    epochs: o.Epochs = settings.DEFAULT_EPOCHS,
+    epochs: o.Epochs = DEFAULT_EPOCHS,
     seed: o.Seed = 0,
     form: o.OutputFormat = Format.TABLE,
     as_json: o.Json = False,
     folder: o.VideoFolder = None,
     cookies: o.Cookies = None,
     browser: o.Browser = None,
-    retries: o.Retries = settings.DEFAULT_RETRIES,
+    retries: o.Retries = DEFAULT_RETRIES,
     games: o.Games = None,
     workers: o.Workers = None,
     device: o.Device = "auto",
@@ -64,13 +63,13 @@ def run(
     Example: mlb run --task type --dry-run
     """
     from mlbcli.cli.console import ConsoleReporter
-    from mlbcli.devices import job_devices
+    from mlbcli.core.devices import job_devices
     from mlbcli.stages.index import index, index_if_needed
     from mlbcli.stages.train.stage import Request as TrainRequest
-    from mlbcli.views.features import FeatureSets
-    from mlbcli.workflows.carry_out import carry_out
-    from mlbcli.workflows.plan import Plan
-    from mlbcli.workflows.task_goal import FeatureChoice, TaskRequest, check_plan, task_goal
+    from mlbcli.store.features import FeatureSets
+    from mlbcli.workflows.planner.carry_out import carry_out
+    from mlbcli.workflows.planner.plan import Plan
+    from mlbcli.workflows.planner.task_goal import FeatureChoice, TaskRequest, check_plan, task_goal
 
     store, reporter = o.open_store(context), ConsoleReporter()
     form = Format.JSON if as_json else form
@@ -109,7 +108,7 @@ def _print_plan(plan: "Plan", form: Format) -> None:
     from dataclasses import asdict, astuple
 
     from mlbcli.cli.console import print_csv, print_json, print_tables
-    from mlbcli.workflows.steps import plan_table, steps_of
+    from mlbcli.workflows.planner.steps import plan_table, steps_of
 
     steps = steps_of(plan)
     if form is Format.JSON:
@@ -138,7 +137,7 @@ def reproduce(
     ] = None,
     size: Annotated[int | None, o.SIZE_OPTION] = None,
     split: o.Split = SplitRule.CLEAN,
-    epochs: o.Epochs = settings.DEFAULT_EPOCHS,
+    epochs: o.Epochs = DEFAULT_EPOCHS,
     form: o.OutputFormat = Format.TABLE,
     as_json: o.Json = False,
     cookies: o.Cookies = None,
@@ -155,11 +154,11 @@ def reproduce(
     Example: mlb reproduce --table 4 --games RHlEdXq2DuI --backbone dinov2
     """
     from mlbcli.cli.console import ConsoleReporter, print_csv, print_json, print_tables
-    from mlbcli.paper.request import Request
-    from mlbcli.paper.table_data import table_object, table_rows
-    from mlbcli.paper.tables import PaperTables
     from mlbcli.stages.index import index_if_needed
-    from mlbcli.workflows.carry_out import carry_out
+    from mlbcli.workflows.paper.request import Request
+    from mlbcli.workflows.paper.table_data import table_object, table_rows
+    from mlbcli.workflows.paper.tables import PaperTables
+    from mlbcli.workflows.planner.carry_out import carry_out
 
     store, reporter = o.open_store(context), ConsoleReporter()
     form = Format.JSON if as_json else form
@@ -195,7 +194,7 @@ def demo(context: Context, workers: o.Workers = None, device: o.Device = "auto")
     Example: mlb demo
     """
     from mlbcli.cli.console import ConsoleReporter, say
-    from mlbcli.demo.run import run_demo
+    from mlbcli.workflows.demo.run import run_demo
 
     store = o.open_store(context, DEMO_FOLDER)
     say(f"Synthetic demo in {store.root}", "bold")

@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from mlbcli import __version__
-from mlbcli.errors import MlbError, StopStage
+from mlbcli.core.errors import MlbError, StopStage
 
 if TYPE_CHECKING:
     from distributed import Client

@@ -6,9 +6,9 @@ from concurrent.futures import FIRST_COMPLETED, BrokenExecutor, Future, wait
 from itertools import islice
 from typing import Protocol, TypeVar
 
-from mlbcli.errors import MlbError, StopStage
-from mlbcli.records import Cut, Features
-from mlbcli.reporting import Advance, Outcome
+from mlbcli.core.errors import MlbError, StopStage
+from mlbcli.core.progress import Advance, Outcome
+from mlbcli.core.records import Cut, Features
 from mlbcli.running.workers import Pool
 from mlbcli.store.manifest import Manifest
 

@@ -4,14 +4,14 @@ from collections.abc import Iterable
 from pathlib import Path
 from typing import TypeVar
 
-from mlbcli.dataset.overlap import by_video
-from mlbcli.errors import MlbError
-from mlbcli.records import DONE, Clip, Video
-from mlbcli.reporting import Reporter, counted, listed
-from mlbcli.settings import Selection
+from mlbcli.annotations.overlap import by_video
+from mlbcli.core.errors import MlbError
+from mlbcli.core.options import Selection
+from mlbcli.core.progress import Reporter, counted, listed
+from mlbcli.core.records import DONE, Clip, Video
+from mlbcli.models.tasks import task_named
 from mlbcli.store.files import file_name
-from mlbcli.tasks import task_named
-from mlbcli.views.videos import is_fetched
+from mlbcli.store.videos import is_fetched
 
 Offered = TypeVar("Offered")
 

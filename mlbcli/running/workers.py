@@ -10,10 +10,10 @@ from contextlib import AbstractContextManager, contextmanager
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from mlbcli.devices import gpu_memory
+from mlbcli.core.devices import gpu_memory
+from mlbcli.core.options import Job, usable_cores
 from mlbcli.running.cluster import cluster
 from mlbcli.running.gpus import GpuProcesses
-from mlbcli.settings import Job, usable_cores
 
 # Each thread holds a batch's activations on the GPU.
 GPU_BYTES_PER_THREAD = 6_000_000_000

@@ -2,21 +2,21 @@
 
 from dataclasses import dataclass
 
-from mlbcli.dataset.overlap import by_video
-from mlbcli.errors import MlbError
-from mlbcli.media.cut import COPIED, REENCODED, cut_clip
-from mlbcli.media.decode import VideoReader, read_video
-from mlbcli.media.sound import Sound, read_sound
-from mlbcli.records import FAILED, Clip, Cut
-from mlbcli.reporting import Outcome, Reporter
+from mlbcli.annotations.overlap import by_video
+from mlbcli.core.errors import MlbError
+from mlbcli.core.options import Job, usable_cores
+from mlbcli.core.progress import Outcome, Reporter
+from mlbcli.core.records import FAILED, Clip, Cut
 from mlbcli.running import workers
 from mlbcli.running.runner import recorder, run_units
 from mlbcli.running.selection import clips_with_videos
-from mlbcli.settings import Job, usable_cores
 from mlbcli.store.files import Writer, file_name, is_intact
 from mlbcli.store.layout import Store
-from mlbcli.views.origin import current_videos, origin
-from mlbcli.views.source import Source
+from mlbcli.store.origin import current_videos, origin
+from mlbcli.store.source import Source
+from mlbcli.video.media.cut import COPIED, REENCODED, cut_clip
+from mlbcli.video.media.decode import VideoReader, read_video
+from mlbcli.video.media.sound import Sound, read_sound
 
 # Opening a broadcast costs more than copying a clip, so a unit holds several.
 COPIES_PER_UNIT, REENCODES_PER_UNIT = 32, 4

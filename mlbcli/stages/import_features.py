@@ -8,19 +8,19 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from mlbcli.dataset.annotations import check_id
-from mlbcli.errors import MlbError
-from mlbcli.records import FAILED, Clip, Features, FeatureSet
-from mlbcli.reporting import Outcome, Reporter
+from mlbcli.annotations.collection import check_id
+from mlbcli.core.errors import MlbError
+from mlbcli.core.options import MAX_FEATURE_VALUES, Job, fingerprint, usable_cores
+from mlbcli.core.progress import Outcome, Reporter
+from mlbcli.core.records import FAILED, Clip, Features, FeatureSet
+from mlbcli.core.timeline import spread_steps
 from mlbcli.running import workers
 from mlbcli.running.runner import recorder, run_units
 from mlbcli.running.selection import match_files
-from mlbcli.settings import MAX_FEATURE_VALUES, Job, fingerprint, usable_cores
 from mlbcli.store.feature_files import encode_features, feature_path
+from mlbcli.store.features import FeatureSets
 from mlbcli.store.files import Writer, checksum, is_intact
 from mlbcli.store.layout import Store
-from mlbcli.timeline import spread_steps
-from mlbcli.views.features import FeatureSets
 
 
 def import_features(store: Store, job: Job, reporter: Reporter, folder: Path, name: str) -> Outcome:

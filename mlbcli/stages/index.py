@@ -5,13 +5,13 @@ from collections import Counter
 from dataclasses import replace
 from pathlib import Path
 
-from mlbcli.dataset import release
-from mlbcli.dataset.annotations import WRAPPED, Annotations
-from mlbcli.dataset.read import annotation_files, read_annotations
-from mlbcli.dataset.video_ids import is_url
-from mlbcli.errors import MlbError
-from mlbcli.records import Clip, Video
-from mlbcli.reporting import Reporter, counted
+from mlbcli.annotations import mlb_youtube
+from mlbcli.annotations.collection import WRAPPED, Annotations
+from mlbcli.annotations.read import annotation_files, read_annotations
+from mlbcli.annotations.video_ids import is_url
+from mlbcli.core.errors import MlbError
+from mlbcli.core.progress import Reporter, counted
+from mlbcli.core.records import Clip, Video
 from mlbcli.store.layout import Store
 
 
@@ -19,7 +19,7 @@ def index(store: Store, paths: list[Path], reporter: Reporter, replace_all: bool
     """Each file's rows replace those that it gave before. Gives a summary."""
     if not paths:
         reporter.note("Fetching the pinned MLB-YouTube annotations.")
-        paths = release.fetch_release(store.root / "data" / "annotations")
+        paths = mlb_youtube.fetch_release(store.root / "data" / "annotations")
     files = annotation_files(paths)
     new = read_annotations(files)
     for note in new.notes:

@@ -1,1 +1,1 @@
-"""Everything that a workspace keeps on disk."""
+"""What a workspace keeps on disk, and whether it is current."""

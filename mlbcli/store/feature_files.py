@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 from safetensors import safe_open
 from safetensors.numpy import save
 
-from mlbcli.records import FeatureSet
+from mlbcli.core.records import FeatureSet
 from mlbcli.store.files import file_name
 
 TimedSteps = tuple[NDArray[Any], NDArray[np.float64]]

@@ -13,8 +13,8 @@ from functools import lru_cache
 from pathlib import Path
 from typing import TypedDict
 
-from mlbcli.errors import StopStage
-from mlbcli.records import DONE, Output
+from mlbcli.core.errors import StopStage
+from mlbcli.core.records import DONE, Output
 
 _SAMPLES, _SAMPLE_BYTES = 64, 1 << 15
 _SPARE_DISK_BYTES = 200_000_000

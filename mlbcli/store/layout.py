@@ -8,9 +8,9 @@ from typing import Any
 
 from filelock import FileLock, Timeout
 
-from mlbcli import records
-from mlbcli.errors import MlbError
-from mlbcli.settings import fingerprint
+from mlbcli.core import records
+from mlbcli.core.errors import MlbError
+from mlbcli.core.options import fingerprint
 from mlbcli.store.files import Writer, file_name
 from mlbcli.store.manifest import Manifest, Row
 

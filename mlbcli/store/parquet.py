@@ -5,7 +5,7 @@ from pathlib import Path
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from mlbcli.errors import MlbError
+from mlbcli.core.errors import MlbError
 from mlbcli.store.files import rewriting
 
 FORMAT_VERSION = 2

@@ -1,1 +1,1 @@
-"""Chains of stages: what some runs still need, doing it, and saying what to do next."""
+"""Commands that chain the stages, or look over all of them."""

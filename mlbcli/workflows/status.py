@@ -4,17 +4,17 @@ from collections import Counter
 from collections.abc import Collection, Iterable
 from dataclasses import dataclass, field
 
-from mlbcli.records import DONE, FAILED, Clip, Video
-from mlbcli.settings import DEFAULT_FPS, DEFAULT_SIZE, POSE, Kind
+from mlbcli.core.options import DEFAULT_FPS, DEFAULT_SIZE, POSE, Kind
+from mlbcli.core.records import DONE, FAILED, Clip, Video
+from mlbcli.experiments.runs import RunSettings, run_folders
+from mlbcli.experiments.task_inputs import staleness
+from mlbcli.models.tasks import TASKS
+from mlbcli.store.features import FeatureSets
 from mlbcli.store.files import disk_used, is_present
 from mlbcli.store.layout import Store
-from mlbcli.store.runs import RunSettings, run_folders
-from mlbcli.tasks import TASKS
-from mlbcli.views.features import FeatureSets
-from mlbcli.views.origin import origin, video_is_unchanged
-from mlbcli.views.task_inputs import staleness
-from mlbcli.views.videos import is_fetched
-from mlbcli.workflows.advice import next_command
+from mlbcli.store.origin import origin, video_is_unchanged
+from mlbcli.store.videos import is_fetched
+from mlbcli.workflows.planner.advice import next_command
 
 STALE, MISSING = "stale", "missing"
 

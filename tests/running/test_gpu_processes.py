@@ -7,7 +7,7 @@ from concurrent.futures import BrokenExecutor
 
 import pytest
 
-from mlbcli.errors import MlbError
+from mlbcli.core.errors import MlbError
 from mlbcli.running.workers import gpu_processes
 from tests.running.test_interruptions import FEATURES, data_files
 from tests.support.cli import Mlb

@@ -10,7 +10,7 @@ from contextlib import suppress
 import numpy as np
 import pytest
 
-from mlbcli.pinned import user_cache
+from mlbcli.core.pinned import user_cache
 from mlbcli.store.layout import Store
 from tests.running.test_interruptions import EXTRACT, FEATURES, data_files, stop
 from tests.running.test_interruptions import pytestmark as needs_proc

@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from mlbcli.media.fragments import Header
+from mlbcli.video.media.fragments import Header
 from tests.support.cli import Mlb
 from tests.support.server import Fault
 from tests.support.videos import (

@@ -152,7 +152,7 @@ def test_a_rate_limit_in_words_backs_off_and_stops(mlb, tube, server):
 
 
 def test_adopting_looks_at_each_files_name_once(mlb, numbered, tmp_path, monkeypatch):
-    from mlbcli.dataset import video_ids
+    from mlbcli.annotations import video_ids
 
     (folder := tmp_path / "mine").mkdir()
     for number in range(30):

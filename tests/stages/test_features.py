@@ -2,8 +2,8 @@ import numpy as np
 import pytest
 from safetensors.torch import load_file, save_file
 
-from mlbcli.backbones.catalogue import find_weights
-from mlbcli.settings import Stream
+from mlbcli.core.options import Stream
+from mlbcli.models.backbones.catalogue import find_weights
 from mlbcli.store.feature_files import read_features
 from tests.support.videos import draw_numbers, write_video
 
@@ -14,8 +14,8 @@ SMALL = ("--size", 32, "--workers", 1)
 
 @pytest.fixture
 def tiny_i3d_input(monkeypatch):
-    monkeypatch.setattr("mlbcli.backbones.i3d.CROP_SIDE", 32)
-    monkeypatch.setattr("mlbcli.backbones.i3d.SHORT_SIDE", 32)
+    monkeypatch.setattr("mlbcli.models.backbones.i3d.CROP_SIDE", 32)
+    monkeypatch.setattr("mlbcli.models.backbones.i3d.SHORT_SIDE", 32)
 
 
 def test_the_step_that_sees_a_flash_has_its_time(mlb, tmp_path):
@@ -44,7 +44,7 @@ def test_very_short_clips_fail_with_a_reason_or_get_a_step(mlb, numbered):
 
 
 def test_both_i3d_streams_have_the_same_steps(mlb, numbered, i3d_weights, tiny_i3d_input, tmp_path):
-    from mlbcli.backbones.weights import read_state
+    from mlbcli.models.backbones.weights import read_state
 
     state = read_state(i3d_weights)
     state["Conv3d_1a_7x7.conv3d.weight"] = state["Conv3d_1a_7x7.conv3d.weight"][:, :2].contiguous()

@@ -5,7 +5,7 @@ import pyarrow.parquet as pq
 import pytest
 from pytest import approx  # noqa: PT013
 
-from mlbcli.dataset import release
+from mlbcli.annotations import mlb_youtube
 from tests.support.planted import small_release
 
 
@@ -68,7 +68,7 @@ def test_the_release_has_the_documented_counts(mlb, real_data):
 
 
 def test_the_pinned_hashes_are_those_of_the_release(real_data):
-    for name, digest in release.SHA256.items():
+    for name, digest in mlb_youtube.SHA256.items():
         content = (real_data / "annotations" / f"mlb-youtube-{name}.json").read_bytes()
         assert hashlib.sha256(content).hexdigest() == digest
 
@@ -79,8 +79,8 @@ def test_no_path_fetches_the_release_and_checks_its_hashes(
 ):
     content = (small_release(tmp_path / "release") / "segmented.json").read_bytes()
     server.files["mlb-youtube-segmented.json"] = content + b" " * tampered
-    monkeypatch.setattr(release, "RELEASE_URL", f"{server.url}/")
-    monkeypatch.setattr(release, "SHA256", {"segmented": hashlib.sha256(content).hexdigest()})
+    monkeypatch.setattr(mlb_youtube, "RELEASE_URL", f"{server.url}/")
+    monkeypatch.setattr(mlb_youtube, "SHA256", {"segmented": hashlib.sha256(content).hexdigest()})
     if tampered:
         assert "does not have its pinned hash" in mlb("index", status=2).err
         assert not (mlb.root / "manifests" / "clips.parquet").exists()

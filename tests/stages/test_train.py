@@ -5,8 +5,8 @@ import numpy as np
 import pytest
 from sklearn.metrics import average_precision_score
 
-from mlbcli.heads import STEP_HEADS
-from mlbcli.training.loop import Trainer
+from mlbcli.models.heads import STEP_HEADS
+from mlbcli.models.training.loop import Trainer
 from tests.support.cli import Mlb
 from tests.support.planted import WIDTH, plant, small_release, telling
 
@@ -148,7 +148,7 @@ def test_a_seed_repeats_and_an_interrupted_run_resumes_to_the_same_weights(mlb, 
 
     train_epoch = Trainer._train_epoch
     with monkeypatch.context() as patch:
-        patch.setattr("mlbcli.training.loop.CHECKPOINT_EVERY_S", 0)
+        patch.setattr("mlbcli.models.training.loop.CHECKPOINT_EVERY_S", 0)
         patch.setattr(Trainer, "_train_epoch", interrupt)
         mlb("train", "--name", "broken", "--epochs", 8, status=130)
     assert "Resuming after epoch 5" in mlb("train", "--name", "broken", "--epochs", 8).err

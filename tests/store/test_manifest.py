@@ -1,7 +1,7 @@
 import pytest
 
 from mlbcli import MlbError
-from mlbcli.records import Frames
+from mlbcli.core.records import Frames
 from mlbcli.store.files import file_name
 from mlbcli.store.layout import Store
 

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from mlbcli.skeleton import from_pixels
+from mlbcli.video.pose.skeleton import from_pixels
 
 # Across and down from the hips, in body heights.
 _STANDING = np.array(

@@ -4,7 +4,7 @@ import json
 
 import numpy as np
 
-from mlbcli.settings import ACTIVITIES
+from mlbcli.core.options import ACTIVITIES
 
 WIDTH = 12
 TYPES = {"fastball": 95.0, "slider": 86.0, "curveball": 77.0}

@@ -5,16 +5,16 @@ from pathlib import Path
 
 from yt_dlp.utils import YoutubeDLError
 
-from mlbcli.errors import MlbError
-from mlbcli.media.fragments import Header, Span, WholeOnly, check_fragment
-from mlbcli.media.frame_index import Scan
-from mlbcli.media.parts import Parts
-from mlbcli.media.remote import OnProgress, Remote
-from mlbcli.media.verify import verify
-from mlbcli.records import Video
+from mlbcli.core.errors import MlbError
+from mlbcli.core.records import Video
+from mlbcli.core.timeline import lies_in, union
 from mlbcli.stages.download.whole import verify_whole
 from mlbcli.store.files import require_room, rewriting
-from mlbcli.timeline import lies_in, union
+from mlbcli.video.media.fragments import Header, Span, WholeOnly, check_fragment
+from mlbcli.video.media.frame_index import Scan
+from mlbcli.video.media.parts import Parts
+from mlbcli.video.media.remote import OnProgress, Remote
+from mlbcli.video.media.verify import verify
 
 # An index's times can be a few frames off. The frames themselves then show which clips fall short,
 # and those get the next margin.

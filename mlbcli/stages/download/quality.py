@@ -5,14 +5,14 @@ from contextlib import suppress
 from dataclasses import asdict, dataclass
 from pathlib import Path
 
-from mlbcli.errors import MlbError
-from mlbcli.media.container import open_video
-from mlbcli.media.fragments import WholeOnly
-from mlbcli.media.frame_index import Scan
-from mlbcli.media.refusals import UPGRADE
-from mlbcli.media.remote import Remote
-from mlbcli.records import Video
+from mlbcli.core.errors import MlbError
+from mlbcli.core.records import Video
 from mlbcli.store.files import rewriting
+from mlbcli.video.media.container import open_video
+from mlbcli.video.media.fragments import WholeOnly
+from mlbcli.video.media.frame_index import Scan
+from mlbcli.video.media.refusals import UPGRADE
+from mlbcli.video.media.remote import Remote
 
 # A site states 60 where the frames give 59.94, or less if some are dropped.
 _SAME_RATE = 0.8

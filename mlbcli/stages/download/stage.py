@@ -5,21 +5,21 @@ from collections import defaultdict
 from collections.abc import Callable
 from pathlib import Path
 
-from mlbcli.dataset.overlap import by_video
-from mlbcli.dataset.video_ids import ids_in_name
-from mlbcli.errors import MlbError
-from mlbcli.records import DONE, Clip, Video
-from mlbcli.reporting import Outcome, Reporter, byte_size, counted, listed
+from mlbcli.annotations.overlap import by_video
+from mlbcli.annotations.video_ids import ids_in_name
+from mlbcli.core.errors import MlbError
+from mlbcli.core.options import Access, Job
+from mlbcli.core.progress import Outcome, Reporter, byte_size, counted, listed
+from mlbcli.core.records import DONE, Clip, Video
 from mlbcli.running import workers
 from mlbcli.running.runner import run_units
 from mlbcli.running.selection import select_clips
-from mlbcli.settings import Access, Job
 from mlbcli.stages.download.unit import VideoUnit
+from mlbcli.store.costs import download_bytes
 from mlbcli.store.files import content_fingerprint
 from mlbcli.store.layout import Store
-from mlbcli.views.costs import download_bytes
-from mlbcli.views.source import Source
-from mlbcli.views.videos import is_fetched
+from mlbcli.store.source import Source
+from mlbcli.store.videos import is_fetched
 
 # More downloads at once invite a rate limit.
 DEFAULT_WORKERS = 2
@@ -41,7 +41,7 @@ def download(
     clips = by_video(select_clips(store.indexed_clips().values(), job.selection))
     offered = _files_by_id(folder) if folder else None
     if access.cookies is not None or access.browser:
-        from mlbcli.media.remote import check_access
+        from mlbcli.video.media.remote import check_access
 
         check_access(access)
     remarks: list[tuple[str, str]] = []

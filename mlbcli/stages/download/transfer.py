@@ -6,16 +6,16 @@ from pathlib import Path
 
 from yt_dlp.utils import YoutubeDLError
 
-from mlbcli.errors import MlbError
-from mlbcli.media.fragments import Span, WholeOnly
-from mlbcli.media.frame_index import Scan
-from mlbcli.media.refusals import Setback, judge
-from mlbcli.media.remote import OnProgress, Wait, connect
-from mlbcli.records import Video
-from mlbcli.settings import Access
+from mlbcli.core.errors import MlbError
+from mlbcli.core.options import Access
+from mlbcli.core.records import Video
 from mlbcli.stages.download.in_parts import PartsTransfer
 from mlbcli.stages.download.quality import Poorer, QualityFloor, retry_advice
 from mlbcli.stages.download.whole import fetch_whole
+from mlbcli.video.media.fragments import Span, WholeOnly
+from mlbcli.video.media.frame_index import Scan
+from mlbcli.video.media.refusals import Setback, judge
+from mlbcli.video.media.remote import OnProgress, Wait, connect
 
 FIRST_WAIT_S, LONGEST_WAIT_S = 1.0, 60.0
 

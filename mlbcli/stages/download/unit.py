@@ -6,19 +6,19 @@ from collections.abc import Callable
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from mlbcli.errors import MlbError
-from mlbcli.media.fragments import Span, header_fingerprint
-from mlbcli.media.frame_index import Scan
-from mlbcli.media.parts import Parts
-from mlbcli.media.verify import verify
-from mlbcli.records import DONE, FAILED, Video
-from mlbcli.reporting import Reporter
+from mlbcli.core.errors import MlbError
+from mlbcli.core.options import Access
+from mlbcli.core.progress import Reporter
+from mlbcli.core.records import DONE, FAILED, Video
 from mlbcli.running import workers
-from mlbcli.settings import Access
 from mlbcli.store.files import Writer, content_fingerprint, file_name
 from mlbcli.store.layout import Store
-from mlbcli.views.origin import identified, video_is_unchanged
-from mlbcli.views.videos import link_to_fetch, own_file
+from mlbcli.store.origin import identified, video_is_unchanged
+from mlbcli.store.videos import link_to_fetch, own_file
+from mlbcli.video.media.fragments import Span, header_fingerprint
+from mlbcli.video.media.frame_index import Scan
+from mlbcli.video.media.parts import Parts
+from mlbcli.video.media.verify import verify
 
 DATASET_HEIGHT, DATASET_FPS = 720, 50
 

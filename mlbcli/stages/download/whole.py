@@ -2,13 +2,13 @@
 
 from pathlib import Path
 
-from mlbcli.errors import MlbError
-from mlbcli.media.fragments import WholeOnly
-from mlbcli.media.frame_index import Scan
-from mlbcli.media.remote import Incomplete, OnProgress, Remote
-from mlbcli.media.verify import verify
-from mlbcli.settings import fingerprint
+from mlbcli.core.errors import MlbError
+from mlbcli.core.options import fingerprint
 from mlbcli.store.files import require_room
+from mlbcli.video.media.fragments import WholeOnly
+from mlbcli.video.media.frame_index import Scan
+from mlbcli.video.media.remote import Incomplete, OnProgress, Remote
+from mlbcli.video.media.verify import verify
 
 _COMPARED_BYTES = 1 << 16
 # Pages round their durations.

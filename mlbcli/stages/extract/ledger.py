@@ -3,20 +3,20 @@
 from collections import defaultdict
 from dataclasses import replace
 
-from mlbcli.errors import MlbError
-from mlbcli.flow.parameters import FLOW_VERSION
-from mlbcli.media.chunks import CODEC_VERSION
-from mlbcli.records import DONE, FAILED, Chunk, Clip, Frames, Video
-from mlbcli.reporting import Outcome
-from mlbcli.settings import Extraction, Kind, Stream, fingerprint
+from mlbcli.core.errors import MlbError
+from mlbcli.core.options import Extraction, Kind, Stream, fingerprint
+from mlbcli.core.progress import Outcome
+from mlbcli.core.records import DONE, FAILED, Chunk, Clip, Frames, Video
+from mlbcli.core.timeline import Sampling
 from mlbcli.stages.extract.plan import covering, plan_chunks
 from mlbcli.stages.extract.unit import Piece
 from mlbcli.store.files import file_name
+from mlbcli.store.frame_rows import FrameRows
 from mlbcli.store.layout import Store
-from mlbcli.timeline import Sampling
-from mlbcli.views.frame_rows import FrameRows
-from mlbcli.views.origin import origin
-from mlbcli.views.source import Source
+from mlbcli.store.origin import origin
+from mlbcli.store.source import Source
+from mlbcli.video.flow.parameters import FLOW_VERSION
+from mlbcli.video.media.chunks import CODEC_VERSION
 
 
 class Ledger:

@@ -4,7 +4,7 @@ from bisect import bisect_left, bisect_right
 from collections.abc import Iterable, Iterator
 from itertools import pairwise
 
-from mlbcli.timeline import union
+from mlbcli.core.timeline import union
 
 CHUNK_SAMPLES = 250
 

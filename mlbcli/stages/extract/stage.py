@@ -3,22 +3,22 @@
 from contextlib import ExitStack
 from itertools import cycle
 
-from mlbcli.dataset.overlap import by_video
-from mlbcli.devices import check_flow_device, job_devices
-from mlbcli.flow.service import flow_service
-from mlbcli.reporting import Outcome, Reporter, byte_size
+from mlbcli.annotations.overlap import by_video
+from mlbcli.core.devices import check_flow_device, job_devices
+from mlbcli.core.options import DEFAULT_SIZE, Extraction, Job, usable_cores
+from mlbcli.core.progress import Outcome, Reporter, byte_size
 from mlbcli.running import workers
 from mlbcli.running.runner import run_units
 from mlbcli.running.selection import clips_with_videos
-from mlbcli.settings import DEFAULT_SIZE, Extraction, Job, usable_cores
 from mlbcli.stages.extract.ledger import Ledger
 from mlbcli.stages.extract.plan import batches
 from mlbcli.stages.extract.unit import ExtractUnit, FlowSolver, OwnFlow, Piece
+from mlbcli.store.costs import frames_bytes
 from mlbcli.store.files import Writer
 from mlbcli.store.layout import Store
-from mlbcli.views.costs import frames_bytes
-from mlbcli.views.origin import current_videos
-from mlbcli.views.source import Source
+from mlbcli.store.origin import current_videos
+from mlbcli.store.source import Source
+from mlbcli.video.flow.service import flow_service
 
 # At 256p. A unit bounds a worker's memory and the work that a kill loses; a GPU wants it large.
 CPU_UNIT_SAMPLES, GPU_UNIT_SAMPLES = 500, 1000

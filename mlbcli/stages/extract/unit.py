@@ -6,16 +6,16 @@ from dataclasses import dataclass, replace
 import cv2
 import numpy as np
 
-from mlbcli.devices import resolve_device
-from mlbcli.errors import MlbError, StopStage
-from mlbcli.media.chunks import PictureEncoder, encode_flow
-from mlbcli.media.decode import VideoReader, read_video
-from mlbcli.media.pictures import Pixels, Scaler, gray
-from mlbcli.records import FAILED, Chunk
+from mlbcli.core.devices import resolve_device
+from mlbcli.core.errors import MlbError, StopStage
+from mlbcli.core.records import FAILED, Chunk
+from mlbcli.core.timeline import Sampling
 from mlbcli.running import workers
 from mlbcli.store.files import Writer
-from mlbcli.timeline import Sampling
-from mlbcli.views.source import Source, sampled
+from mlbcli.store.source import Source, sampled
+from mlbcli.video.media.chunks import PictureEncoder, encode_flow
+from mlbcli.video.media.decode import VideoReader, read_video
+from mlbcli.video.media.pictures import Pixels, Scaler, gray
 
 FlowSolver = Callable[[Pixels], Pixels]
 
@@ -42,7 +42,7 @@ class OwnFlow:
     threads: int
 
     def __call__(self, frames: Pixels) -> Pixels:
-        from mlbcli.flow.tvl1 import tvl1_levels
+        from mlbcli.video.flow.tvl1 import tvl1_levels
 
         device, solved = resolve_device(self.device), []
         step = _PAIRS_BETWEEN_CHECKPOINTS * self.threads if device == "cpu" else len(frames)

@@ -3,21 +3,21 @@
 from dataclasses import replace
 from functools import cache
 
-from mlbcli.backbones import catalogue
-from mlbcli.errors import MlbError
-from mlbcli.media.frame_index import FrameIndex
-from mlbcli.records import DONE, FAILED, Clip, Features, FeatureSet, Frames
-from mlbcli.reporting import Outcome, Reporter, counted
+from mlbcli.core.errors import MlbError
+from mlbcli.core.options import Crop, Featuring, Job, Stream, fingerprint
+from mlbcli.core.progress import Outcome, Reporter, counted
+from mlbcli.core.records import DONE, FAILED, Clip, Features, FeatureSet, Frames
+from mlbcli.core.timeline import Sampling
+from mlbcli.models.backbones import catalogue
+from mlbcli.models.tasks import TAIL_S
 from mlbcli.running import workers
 from mlbcli.running.runner import recorder, run_units
-from mlbcli.settings import Crop, Featuring, Job, Stream, fingerprint
 from mlbcli.stages.features.unit import FeatureUnit, Member
 from mlbcli.store.feature_files import feature_path
+from mlbcli.store.features import FeatureSets, set_name
 from mlbcli.store.files import Writer
-from mlbcli.tasks import TAIL_S
-from mlbcli.timeline import Sampling
-from mlbcli.views.features import FeatureSets, set_name
-from mlbcli.views.frames import clip_chunks, sample_range, sample_times
+from mlbcli.store.frames import clip_chunks, sample_range, sample_times
+from mlbcli.video.media.frame_index import FrameIndex
 
 
 class SetMaker:

@@ -1,17 +1,17 @@
 """Choosing the clips and streams to compute."""
 
-from mlbcli.backbones import catalogue
-from mlbcli.devices import job_devices
-from mlbcli.errors import MlbError
-from mlbcli.records import DONE, Clip, Frames
-from mlbcli.reporting import Outcome, Reporter, counted
+from mlbcli.core.devices import job_devices
+from mlbcli.core.errors import MlbError
+from mlbcli.core.options import Featuring, Job, Stream
+from mlbcli.core.progress import Outcome, Reporter, counted
+from mlbcli.core.records import DONE, Clip, Frames
+from mlbcli.models.backbones import catalogue
 from mlbcli.running.selection import select_clips
-from mlbcli.settings import Featuring, Job, Stream
 from mlbcli.stages.features.maker import SetMaker
+from mlbcli.store.features import FeatureSets
+from mlbcli.store.frame_rows import FrameRows
 from mlbcli.store.layout import Store
-from mlbcli.views.features import FeatureSets
-from mlbcli.views.frame_rows import FrameRows
-from mlbcli.views.origin import current_videos
+from mlbcli.store.origin import current_videos
 
 
 def features(store: Store, job: Job, reporter: Reporter, request: Featuring) -> list[Outcome]:

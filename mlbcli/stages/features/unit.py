@@ -6,18 +6,18 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from mlbcli.backbones import catalogue
-from mlbcli.devices import explaining_gpu_memory
-from mlbcli.media.pictures import Pixels
-from mlbcli.records import Chunk, Features, Frames
+from mlbcli.core.devices import explaining_gpu_memory
+from mlbcli.core.records import Chunk, Features, Frames
+from mlbcli.core.timeline import SECOND, Times
+from mlbcli.models.backbones import catalogue
 from mlbcli.running import workers
 from mlbcli.store.feature_files import TimedSteps, encode_features
 from mlbcli.store.files import Writer
-from mlbcli.timeline import SECOND, Times
-from mlbcli.views.frames import read_samples
+from mlbcli.store.frames import read_samples
+from mlbcli.video.media.pictures import Pixels
 
 if TYPE_CHECKING:
-    from mlbcli.backbones.base import Steps
+    from mlbcli.models.backbones.base import Steps
 
 # Overlapping clips share a unit up to this span, which bounds the work that a kill loses.
 UNIT_SAMPLES = 12_000

@@ -6,20 +6,20 @@ from pathlib import Path
 
 import numpy as np
 
-from mlbcli.errors import MlbError, StopStage
-from mlbcli.media.drawn import check_replaceable, write_movie
-from mlbcli.media.pictures import Pixels, resized
-from mlbcli.records import DONE, Clip
-from mlbcli.reporting import Reporter
+from mlbcli.core.errors import MlbError, StopStage
+from mlbcli.core.options import POSE, Job, Kind, Posing, Selection
+from mlbcli.core.progress import Reporter
+from mlbcli.core.records import DONE, Clip
 from mlbcli.running.selection import clip_named
-from mlbcli.settings import POSE, Job, Kind, Posing, Selection
 from mlbcli.stages.pose.stage import find_poses
+from mlbcli.store.features import FeatureSets, pose_set, posing_of
 from mlbcli.store.files import file_name, rewriting
+from mlbcli.store.frames import StoredFrames
 from mlbcli.store.layout import Store
-from mlbcli.views.features import FeatureSets, pose_set, posing_of
-from mlbcli.views.frames import StoredFrames
-from mlbcli.views.pictures import Footage, Pictures
-from mlbcli.views.poses import ClipPoses
+from mlbcli.store.pictures import Footage, Pictures
+from mlbcli.store.poses import ClipPoses
+from mlbcli.video.media.drawn import check_replaceable, write_movie
+from mlbcli.video.media.pictures import Pixels, resized
 
 SHORT_SIDE = 720
 

@@ -7,18 +7,9 @@ from pathlib import Path
 
 import numpy as np
 
-from mlbcli import skeleton
-from mlbcli.devices import job_devices
-from mlbcli.errors import MlbError
-from mlbcli.pose import POSE_VERSION
-from mlbcli.pose.imported import find_offers
-from mlbcli.pose.models import Finder
-from mlbcli.records import DONE, FAILED, Clip, FeatureSet, Pose
-from mlbcli.reporting import Outcome, Reporter
-from mlbcli.running import workers
-from mlbcli.running.runner import recorder, run_units
-from mlbcli.running.selection import clips_with_videos, match_files
-from mlbcli.settings import (
+from mlbcli.core.devices import job_devices
+from mlbcli.core.errors import MlbError
+from mlbcli.core.options import (
     BROADCAST_FRAME,
     POSE,
     Job,
@@ -28,13 +19,21 @@ from mlbcli.settings import (
     fingerprint,
     usable_cores,
 )
+from mlbcli.core.progress import Outcome, Reporter
+from mlbcli.core.records import DONE, FAILED, Clip, FeatureSet, Pose
+from mlbcli.running import workers
+from mlbcli.running.runner import recorder, run_units
+from mlbcli.running.selection import clips_with_videos, match_files
 from mlbcli.stages.pose.units import ImportUnit, VideoUnit
 from mlbcli.store.feature_files import feature_path
+from mlbcli.store.features import FeatureSets, pose_set
 from mlbcli.store.files import is_intact
 from mlbcli.store.layout import Store
-from mlbcli.views.features import FeatureSets, pose_set
-from mlbcli.views.poses import has_tracks
-from mlbcli.views.source import Source
+from mlbcli.store.poses import has_tracks
+from mlbcli.store.source import Source
+from mlbcli.video.pose import POSE_VERSION, skeleton
+from mlbcli.video.pose.imported import find_offers
+from mlbcli.video.pose.models import Finder
 
 # Starting a process costs as much as tracking this many imported clips.
 _IMPORTS_PER_PROCESS = 100

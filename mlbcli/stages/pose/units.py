@@ -6,22 +6,22 @@ from dataclasses import dataclass, replace
 import numpy as np
 from numpy.typing import NDArray
 
-from mlbcli.devices import explaining_gpu_memory
-from mlbcli.errors import MlbError
-from mlbcli.media.decode import read_video
-from mlbcli.media.pictures import Pixels, rgb_pictures
-from mlbcli.pose.following import follow
-from mlbcli.pose.imported import Offer
-from mlbcli.pose.models import Finder
-from mlbcli.pose.pitcher import find_pitcher
-from mlbcli.pose.tracking import Sighting, track
-from mlbcli.records import DONE, FAILED, Clip, Pose
+from mlbcli.core.devices import explaining_gpu_memory
+from mlbcli.core.errors import MlbError
+from mlbcli.core.records import DONE, FAILED, Clip, Pose
+from mlbcli.core.timeline import SECOND, spread_steps
 from mlbcli.running import workers
-from mlbcli.skeleton import FrameSize
 from mlbcli.store.feature_files import encode_features
 from mlbcli.store.files import Writer
-from mlbcli.timeline import SECOND, spread_steps
-from mlbcli.views.source import Source, sampled
+from mlbcli.store.source import Source, sampled
+from mlbcli.video.media.decode import read_video
+from mlbcli.video.media.pictures import Pixels, rgb_pictures
+from mlbcli.video.pose.following import follow
+from mlbcli.video.pose.imported import Offer
+from mlbcli.video.pose.models import Finder
+from mlbcli.video.pose.pitcher import find_pitcher
+from mlbcli.video.pose.skeleton import FrameSize
+from mlbcli.video.pose.tracking import Sighting, track
 
 # A pitcher is then taller than the pose model's crop, so more pixels would tell it nothing.
 LARGEST_SHORT_SIDE = 720

@@ -10,16 +10,16 @@ import numpy as np
 from safetensors.torch import save
 
 from mlbcli import __version__
-from mlbcli.devices import explaining_gpu_memory
-from mlbcli.metrics.scores import to_scores
-from mlbcli.reporting import Reporter, counted
-from mlbcli.settings import Part, RecipeName, fingerprint
-from mlbcli.stages.train.data import TaskData
+from mlbcli.core.devices import explaining_gpu_memory
+from mlbcli.core.options import Part, RecipeName, fingerprint
+from mlbcli.core.progress import Reporter, counted
+from mlbcli.experiments.runs import WEIGHTS, RunCard, RunFolder, RunSettings
+from mlbcli.experiments.task_data import TaskData
+from mlbcli.experiments.trained import blueprint_of
+from mlbcli.models.metrics.scores import to_scores
+from mlbcli.models.training.loop import Trainer
+from mlbcli.models.training.recipes import Recipe
 from mlbcli.store.files import rewriting
-from mlbcli.store.runs import WEIGHTS, RunCard, RunFolder, RunSettings
-from mlbcli.trained import blueprint_of
-from mlbcli.training.loop import Trainer
-from mlbcli.training.recipes import Recipe
 
 
 @explaining_gpu_memory()

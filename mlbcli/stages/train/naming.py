@@ -5,10 +5,10 @@ from contextlib import suppress
 from dataclasses import asdict
 from itertools import count
 
-from mlbcli.errors import MlbError
-from mlbcli.settings import RecipeName
-from mlbcli.store.runs import RunFolder, RunSettings, run_folders
-from mlbcli.views.task_inputs import TaskInputs
+from mlbcli.core.errors import MlbError
+from mlbcli.core.options import RecipeName
+from mlbcli.experiments.runs import RunFolder, RunSettings, run_folders
+from mlbcli.experiments.task_inputs import TaskInputs
 
 _CHANGED_INPUTS = {
     "annotations": "the annotations have changed",

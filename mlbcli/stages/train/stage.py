@@ -2,12 +2,9 @@
 
 from dataclasses import asdict, dataclass, field
 
-from mlbcli.devices import resolve_device
-from mlbcli.errors import MlbError, StopStage
-from mlbcli.records import DONE, FeatureSet, Run
-from mlbcli.reporting import Reporter, listed
-from mlbcli.running.selection import select_clips
-from mlbcli.settings import (
+from mlbcli.core.devices import resolve_device
+from mlbcli.core.errors import MlbError, StopStage
+from mlbcli.core.options import (
     COMMITTEE,
     DEFAULT_EPOCHS,
     POSE,
@@ -17,12 +14,15 @@ from mlbcli.settings import (
     SplitRule,
     fingerprint,
 )
+from mlbcli.core.progress import Reporter, listed
+from mlbcli.core.records import DONE, FeatureSet, Run
+from mlbcli.experiments.runs import RunFolder, RunSettings, finished_runs
+from mlbcli.experiments.task_inputs import TaskInputs
+from mlbcli.models.tasks import task_named
+from mlbcli.running.selection import select_clips
 from mlbcli.stages.train.naming import check_run_name, choose_folder, safe_part
+from mlbcli.store.features import FeatureSets
 from mlbcli.store.layout import SHARED_MANIFEST_WAIT_S, Store
-from mlbcli.store.runs import RunFolder, RunSettings, finished_runs
-from mlbcli.tasks import task_named
-from mlbcli.views.features import FeatureSets
-from mlbcli.views.task_inputs import TaskInputs
 
 # The ball is in the air for half a second, which slower features hardly see.
 SPEED_FPS = 50
@@ -95,7 +95,7 @@ def _train_one(
             reporter.note(f"{folder.name} is already trained.")
         else:
             # Only now, since torch takes seconds to import.
-            from mlbcli.stages.train.data import TaskData
+            from mlbcli.experiments.task_data import TaskData
             from mlbcli.stages.train.fit import fit_run
 
             fit_run(TaskData(inputs, settings), settings, folder, device, reporter)

@@ -1,0 +1,110 @@
+"""What every annotation format becomes, and the checks that all of them share."""
+
+import math
+import re
+from collections.abc import Iterable
+from dataclasses import dataclass, field
+
+from mlbcli.core.errors import MlbError
+from mlbcli.core.options import (
+    ACTIVITIES,
+    MAX_CLIP_S,
+    MAX_CLIPS,
+    MAX_ID_BYTES,
+    MAX_TIME_S,
+    PITCH_TYPES,
+)
+from mlbcli.core.records import Caption, Clip, Event
+
+RELEASED_LAYOUT, CSV_LAYOUT = "released", "csv"
+TRAINING, VALIDATION, TESTING = "training", "validation", "testing"
+WRAPPED = "wrapped-time"
+
+_SUBSETS = {
+    **dict.fromkeys(("train", "training"), TRAINING),
+    **dict.fromkeys(("val", "valid", "validation"), VALIDATION),
+    **dict.fromkeys(("test", "testing"), TESTING),
+}
+
+
+def letters(text: str) -> str:
+    """What is left of a name when case, spaces and punctuation are ignored."""
+    return re.sub(r"[\W_]+", "", text.casefold())
+
+
+_KNOWN_NAMES = {letters(name): name for name in ACTIVITIES + PITCH_TYPES}
+
+
+@dataclass
+class Annotations:
+    clips: dict[str, Clip] = field(default_factory=dict)
+    events: list[Event] = field(default_factory=list)
+    captions: dict[str, list[Caption]] = field(default_factory=dict)
+    # Where each video can be had: a URL, a file, or None for a bare name.
+    sources: dict[str, str | None] = field(default_factory=dict)
+    notes: list[str] = field(default_factory=list)
+
+    def add_source(self, video_id: str, source: str | None) -> None:
+        check_id(video_id, "video id")
+        known = self.sources.get(video_id)
+        if known and source and known != source:
+            raise MlbError(
+                f'{known} and {source} would both have the video id "{video_id}". Rename one.'
+            )
+        self.sources[video_id] = known or source
+
+    def add_clip(self, clip: Clip) -> None:
+        check_id(clip.clip_id, "clip id")
+        check_interval(clip.start_s, clip.end_s)
+        if clip.speed_mph is not None and not 0 < clip.speed_mph < 200:
+            raise MlbError(f"the speed is {clip.speed_mph:g}; expected 0 to 200 mph, or nothing.")
+        if earlier := self.clips.get(clip.clip_id):
+            raise MlbError(
+                f'the clip id "{clip.clip_id}" is already used in {earlier.annotation_file}. '
+                "Give each clip its own id."
+            )
+        if len(self.clips) >= MAX_CLIPS:
+            raise MlbError(f"there are more than {MAX_CLIPS:,} clips, which is the limit.")
+        self.clips[clip.clip_id] = clip
+
+
+def check_id(text: str, what: str) -> None:
+    if not text or not text.isprintable() or len(text.encode()) > MAX_ID_BYTES:
+        raise MlbError(
+            f"the {what} {text[:60]!r} must be printable text of 1 to {MAX_ID_BYTES} bytes."
+        )
+
+
+def check_interval(start_s: float, end_s: float) -> None:
+    if not (math.isfinite(start_s) and math.isfinite(end_s)):
+        raise MlbError(f"the times are {start_s} and {end_s}; both must be numbers.")
+    if start_s < 0:
+        raise MlbError(
+            f"the start is negative ({start_s:g} s). Times count from the video's start."
+        )
+    if end_s <= start_s:
+        raise MlbError(f"the end ({end_s:g} s) is not after the start ({start_s:g} s).")
+    if end_s > MAX_TIME_S or end_s - start_s > MAX_CLIP_S:
+        raise MlbError(
+            f"{start_s:g} to {end_s:g} s is past the limits: {MAX_CLIP_S // 3600} hours a "
+            f"clip, {MAX_TIME_S // 3600} hours a video. Are the times in seconds?"
+        )
+
+
+def subset_name(text: str) -> str:
+    if letters(text) not in _SUBSETS:
+        raise MlbError(f'the subset is "{text}"; expected training, validation or testing.')
+    return _SUBSETS[letters(text)]
+
+
+def class_name(text: str) -> str:
+    """One spelling for a label or pitch type: "In_Play" is "in play"."""
+    return _KNOWN_NAMES.get(letters(text)) or " ".join(text.lower().split())
+
+
+def class_order(used: Iterable[str], released: tuple[str, ...], clips: Iterable[Clip]) -> list[str]:
+    """The release keeps all of its classes, used or not. A user's file has the ones it uses."""
+    names = set(used)
+    if any(clip.layout == RELEASED_LAYOUT for clip in clips):
+        names.update(released)
+    return [name for name in released if name in names] + sorted(names.difference(released))

@@ -1,0 +1,1 @@
+"""What every layer needs: errors, options, records, progress, time, devices and downloads."""

@@ -1,0 +1,72 @@
+"""Downloads whose content is known in advance."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from urllib.parse import urlsplit
+
+from mlbcli.core.errors import MlbError
+
+
+def user_cache() -> Path:
+    """For what no one workspace owns. On Linux, `XDG_CACHE_HOME` moves it."""
+    from platformdirs import user_cache_path
+
+    return user_cache_path("mlb")
+
+
+def proxy_advice(url: str) -> str:
+    """A sentence that names the proxy on the way to `url`, without its password; else nothing."""
+    from urllib.request import getproxies, proxy_bypass
+
+    link, proxies = urlsplit(url), getproxies()
+    scheme = link.scheme if link.scheme in proxies else "all"
+    if scheme not in proxies or proxy_bypass(link.hostname or ""):
+        return ""
+    kind, separator, address = proxies[scheme].rpartition("://")
+    proxy = f"{kind}{separator}{address.rpartition('@')[2]}"
+    return f" Check the proxy {proxy}, which {scheme.upper()}_PROXY names."
+
+
+def fetch_pinned(url: str, folder: Path, sha256: str | None, advice: str) -> Path:
+    """Fetch `url` into `folder`, unless it is there. A caller that gives no hash checks its own."""
+    import pooch
+
+    pooch.get_logger().setLevel("WARNING")
+    try:
+        return Path(pooch.retrieve(url, sha256, url.rpartition("/")[2], folder))
+    except (OSError, ValueError) as error:
+        # pooch has no error of its own for a wrong hash, and a bad proxy is a ValueError too.
+        if "hash of downloaded file" in str(error):
+            raise MlbError(
+                f"{url} does not have its pinned hash, so it was discarded. {advice}"
+            ) from error
+        raise MlbError(
+            f"Could not fetch {url} ({error}).{proxy_advice(url) or ' Try again.'} {advice}"
+        ) from error
+
+
+@contextmanager
+def explaining_hub_errors(repository: str, advice: str = "") -> Iterator[None]:
+    from huggingface_hub.constants import ENDPOINT
+
+    try:
+        yield
+    except Exception as error:  # Its HTTP client and that client's proxies each raise their own.
+        check = proxy_advice(ENDPOINT) or " Check the name and the network."
+        raise MlbError(
+            f"Could not fetch {repository} from Hugging Face ({type(error).__name__})."
+            f"{check} {advice}".strip()
+        ) from error
+
+
+def hub_weights(repository: str, revision: str | None, advice: str = "") -> Path:
+    """With no revision, a cached copy is used as it is, so that a study's weights stay the same."""
+    from huggingface_hub import hf_hub_download, try_to_load_from_cache
+
+    name = "model.safetensors"
+    with explaining_hub_errors(repository, advice):
+        cached = try_to_load_from_cache(repository, name, revision=revision)
+        if isinstance(cached, str):
+            return Path(cached)
+        return Path(hf_hub_download(repository, name, revision=revision))

@@ -1,0 +1,1 @@
+"""Splits, what a task sees of a clip, runs and their results."""

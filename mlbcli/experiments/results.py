@@ -1,0 +1,200 @@
+"""Scoring runs from their stored predictions, alone and as two streams."""
+
+import re
+from collections import defaultdict
+from dataclasses import dataclass, replace
+from functools import cached_property
+from itertools import pairwise
+
+import numpy as np
+
+from mlbcli.core.errors import MlbError
+from mlbcli.core.options import Part, Stream
+from mlbcli.core.timeline import microseconds
+from mlbcli.experiments.runs import Predictions, RunCard, RunFolder, RunSettings
+from mlbcli.models.metrics.bootstrap import Floats, Games
+from mlbcli.models.metrics.scores import Scores, event_scores, score, to_scores
+from mlbcli.models.tasks import Form, Task, task_named
+
+_STREAM_IN_NAME = r"(?<![a-z])(rgb|flow)(?![a-z])"
+
+
+@dataclass
+class Result:
+    """The test part of one run, or of two whose logits are averaged."""
+
+    folders: list[RunFolder]
+    card: RunCard
+    predictions: Predictions
+    is_stale: bool = False
+
+    @classmethod
+    def of(cls, folder: RunFolder) -> "Result":
+        if folder.problem:
+            raise MlbError(folder.problem)
+        card = folder.card
+        return cls([folder], card, folder.predictions(task_named(card.settings.task).per_step))
+
+    @property
+    def name(self) -> str:
+        return " + ".join(folder.name for folder in self.folders)
+
+    @property
+    def task(self) -> Task:
+        return task_named(self.card.settings.task)
+
+    @property
+    def stream(self) -> str | None:
+        named = re.findall(_STREAM_IN_NAME, self.card.settings.features.name)
+        return self.card.settings.features.stream or (named[-1] if named else None)
+
+    @cached_property
+    def clip_rows(self) -> list[slice]:
+        ids = self.predictions.clip_ids
+        starts = np.flatnonzero(ids[1:] != ids[:-1]) + 1
+        return [slice(*ends) for ends in pairwise([0, *starts.tolist(), len(ids)])]
+
+    @property
+    def clips_scored(self) -> int:
+        return len(self.clip_rows)
+
+    @property
+    def clips_missing(self) -> int:
+        """Test clips that could not be scored."""
+        return self.card.clips[Part.TEST] + self.card.missing[Part.TEST] - self.clips_scored
+
+    @cached_property
+    def games(self) -> Games:
+        videos = self.predictions.video_ids[[rows.start for rows in self.clip_rows]]
+        game_of_clip = np.unique(videos, return_inverse=True)[1]
+        return Games.resampled(
+            game_of_clip.repeat([rows.stop - rows.start for rows in self.clip_rows])
+        )
+
+    @cached_property
+    def _true_events(self) -> dict[tuple[int, int], Floats]:
+        """By clip and class number. An event that the annotations repeat counts once."""
+        numbers = {
+            self.predictions.clip_ids[rows.start]: n for n, rows in enumerate(self.clip_rows)
+        }
+        spans = defaultdict(set)
+        for event in self.folders[0].events.read().values():
+            if event.clip_id in numbers:
+                key = numbers[event.clip_id], self.card.classes.index(event.label)
+                spans[key].add((event.start_s, event.end_s))
+        return {key: np.array(sorted(distinct)) for key, distinct in spans.items()}
+
+    @cached_property
+    def support(self) -> list[int]:
+        """Each class's test clips, or its test events."""
+        if self.task.form is Form.REGRESSION:
+            return [self.clips_scored]
+        if not self.task.per_step:
+            return [int(total) for total in self.predictions.targets.sum(axis=0)]
+        counts = [0] * len(self.card.classes)
+        for (_, number), spans in self._true_events.items():
+            counts[number] += len(spans)
+        return counts
+
+    @cached_property
+    def scores(self) -> Scores:
+        return self._score(to_scores(self.task.form, self.predictions.logits), self.games)
+
+    @cached_property
+    def baseline(self) -> Scores:
+        """The score of the best constant answer that the training part suggests."""
+        games, shape = (
+            replace(self.games, weights=self.games.weights[:1]),
+            self.predictions.targets.shape,
+        )
+        scores = self._score(np.broadcast_to(self.card.target_mean, shape), games)
+        if self.task.form is Form.REGRESSION:
+            by_median = self._score(np.broadcast_to(self.card.target_median, shape), games)
+            scores.overall["mae"] = by_median.overall["mae"]
+        return scores
+
+    def _score(self, values: Floats, games: Games) -> Scores:
+        scores = score(
+            self.task.form, values, self.predictions.targets, games, np.array(self.support)
+        )
+        if (times_s := self.predictions.times_s) is not None:
+            scores.overall |= event_scores(
+                values, times_s, self.clip_rows, self._true_events, games
+            )
+        return scores
+
+
+@dataclass
+class Comparison:
+    """One run, or an RGB run and a flow run that match in all else, with their fusion."""
+
+    runs: list[Result]
+    two_stream: Result | None = None
+
+    @property
+    def results(self) -> list[Result]:
+        return [*self.runs, self.two_stream] if self.two_stream else self.runs
+
+
+def without_stream(name: str) -> str:
+    last = [*re.finditer(_STREAM_IN_NAME, name)][-1:]
+    return (name[: last[0].start()] + name[last[0].end() + 1 :]).strip("-_ ") if last else name
+
+
+def compare(results: list[Result]) -> list[Comparison]:
+    comparisons: list[Comparison] = []
+    # Current runs come first, so that they pair with each other.
+    for result in sorted(results, key=lambda result: result.is_stale):
+        for comparison in comparisons:
+            if len(comparison.runs) == 1 and (fused := _fuse(comparison.runs[0], result)):
+                comparison.runs = sorted(
+                    [*comparison.runs, result], key=lambda r: r.stream != Stream.RGB
+                )
+                comparison.two_stream = fused
+                break
+        else:
+            comparisons.append(Comparison([result]))
+    return comparisons
+
+
+def _shared_settings(result: Result) -> RunSettings:
+    features = result.card.settings.features
+    shared = replace(
+        features,
+        name=without_stream(features.name),
+        fingerprint="",
+        width=0,
+        stream=None,
+        weights=None,
+    )
+    return replace(result.card.settings, features=shared, feature_files="")
+
+
+def _row_keys(predictions: Predictions) -> list[tuple[str, int]]:
+    times_s = (
+        np.zeros(len(predictions.clip_ids)) if predictions.times_s is None else predictions.times_s
+    )
+    return list(zip(predictions.clip_ids, map(microseconds, times_s.tolist()), strict=True))
+
+
+def _fuse(first: Result, second: Result) -> Result | None:
+    """The mean of two runs' logits, on the clips that both scored at the same times."""
+    if {first.stream, second.stream} != set(Stream) or _shared_settings(first) != _shared_settings(
+        second
+    ):
+        return None
+    keys = _row_keys(first.predictions)
+    others = {key: row for row, key in enumerate(_row_keys(second.predictions))}
+    unmatched = {clip_id for clip_id, _ in others.keys() ^ keys}
+    rows = [(row, others[key]) for row, key in enumerate(keys) if key[0] not in unmatched]
+    if not rows:
+        return None
+    own, other = np.array(rows).T
+    logits = (first.predictions.logits[own] + second.predictions.logits[other]) / 2
+    folders = [r.folders[0] for r in sorted((first, second), key=lambda r: r.stream != Stream.RGB)]
+    return Result(
+        folders,
+        first.card,
+        replace(first.predictions.take(own), logits=logits),
+        first.is_stale or second.is_stale,
+    )

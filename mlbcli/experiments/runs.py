@@ -1,0 +1,206 @@
+"""A run's folder: its settings, weights, split and predictions."""
+
+import json
+from dataclasses import asdict, dataclass
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+from numpy.typing import NDArray
+
+from mlbcli.core.errors import MlbError
+from mlbcli.core.progress import listed
+from mlbcli.core.records import Event, FeatureSet
+from mlbcli.store.files import rewriting
+from mlbcli.store.manifest import Manifest
+from mlbcli.store.parquet import check_version, read_table, write_table
+
+Floats = NDArray[np.float64]
+
+RUN_VERSION = 2
+WEIGHTS = "weights.safetensors"
+_CARD = "run.json"
+
+
+@dataclass(frozen=True, kw_only=True)
+class RunSettings:
+    """Everything that a run's result depends on."""
+
+    task: str
+    head: str
+    features: FeatureSet
+    split: str
+    recipe: str
+    epochs: int
+    seed: int
+    games: list[str]
+    # Digests of the task's annotations and of its clips' feature files.
+    annotations: str
+    feature_files: str
+
+
+@dataclass(frozen=True)
+class Timing:
+    """How the training clips were laid out, so that a new video can be cut up alike."""
+
+    clip_s: float
+    # For detection, by label: how far into a pitch clip the middle of an event usually lies.
+    event_offsets_s: dict[str, float]
+
+
+@dataclass(frozen=True, kw_only=True)
+class RunCard:
+    settings: RunSettings
+    classes: list[str]
+    # By part: clips used, and clips left out for want of features.
+    clips: dict[str, int]
+    missing: dict[str, int]
+    # Clips that the split rule dropped, by reason.
+    dropped: dict[str, int]
+    test_clips_overlapping_training: int
+    # The constant answers of the training part, which need no video.
+    target_mean: list[float]
+    target_median: list[float]
+    # None in a run of format version 1.
+    timing: Timing | None
+    tail_steps: int | None
+    best_epoch: int
+    history: list[dict[str, float | None]]
+    synthetic: bool
+    device: str
+    versions: dict[str, str]
+    file_sizes: dict[str, int]
+
+
+@dataclass(frozen=True)
+class Predictions:
+    """A row for each test clip, or for each of its steps; a clip's rows lie together."""
+
+    clip_ids: NDArray[np.object_]
+    video_ids: NDArray[np.object_]
+    times_s: Floats | None
+    logits: Floats
+    targets: Floats
+
+    def take(self, rows: NDArray[Any]) -> "Predictions":
+        times_s = None if self.times_s is None else self.times_s[rows]
+        return Predictions(
+            self.clip_ids[rows],
+            self.video_ids[rows],
+            times_s,
+            self.logits[rows],
+            self.targets[rows],
+        )
+
+
+@dataclass(frozen=True)
+class RunFolder:
+    path: Path
+
+    @property
+    def name(self) -> str:
+        return self.path.name
+
+    @property
+    def is_finished(self) -> bool:
+        return (self.path / _CARD).exists()
+
+    @property
+    def events(self) -> Manifest[Event]:
+        """The true events of a detection run's test clips."""
+        return Manifest(self.path / "events.parquet", Event, ("clip_id", "number"))
+
+    def write_card(self, card: RunCard) -> None:
+        with rewriting(self.path / _CARD) as draft:
+            draft.write_text(json.dumps({"format_version": RUN_VERSION, **asdict(card)}, indent=1))
+
+    @cached_property
+    def card(self) -> RunCard:
+        path = self.path / _CARD
+        try:
+            fields = json.loads(path.read_bytes())
+            check_version(fields.pop("format_version"), RUN_VERSION, path)
+            settings = fields["settings"] | {
+                "features": FeatureSet(**fields["settings"]["features"])
+            }
+            timing = Timing(**fields["timing"]) if fields.get("timing") else None
+            return RunCard(**fields | {"settings": RunSettings(**settings), "timing": timing})
+        except (ValueError, TypeError, KeyError, AttributeError) as error:
+            raise MlbError(
+                f"{path} is damaged ({error!r}). Restore it, or delete its folder."
+            ) from error
+
+    @cached_property
+    def problem(self) -> str | None:
+        """Why a finished run cannot be used, if it cannot."""
+        try:
+            sizes = self.card.file_sizes
+        except MlbError as error:
+            return str(error)
+        for name, size in sizes.items():
+            if not (file := self.path / name).is_file() or file.stat().st_size != size:
+                return f"{file} is missing or damaged. Run the same mlb train again to repair it."
+        return None
+
+    def write_split(self, parts: dict[str, str]) -> None:
+        write_table(
+            self.path / "split.parquet",
+            pa.table({"clip_id": list(parts), "part": list(parts.values())}),
+        )
+
+    def write_predictions(self, predictions: Predictions, scores: Floats) -> None:
+        columns: dict[str, Any] = {
+            "clip_id": predictions.clip_ids,
+            "video_id": predictions.video_ids,
+        }
+        if predictions.times_s is not None:
+            columns["time_s"] = predictions.times_s
+        lists = {"score": scores, "target": predictions.targets, "logit": predictions.logits}
+        offsets = np.arange(0, scores.size + 1, scores.shape[1], dtype=np.int32)
+        columns |= {
+            name: pa.ListArray.from_arrays(offsets, rows.ravel()) for name, rows in lists.items()
+        }
+        write_table(self.path / "predictions.parquet", pa.table(columns))
+
+    def predictions(self, per_step: bool) -> Predictions:
+        names = ["clip_id", "video_id", "logit", "target", *["time_s"] * per_step]
+        table = read_table(self.path / "predictions.parquet", names)
+        clip_ids, video_ids = (_texts(table[name].combine_chunks()) for name in names[:2])
+        logits, targets = (
+            _numbers(table[name].combine_chunks().flatten()).reshape(len(table), -1)
+            for name in names[2:4]
+        )
+        times_s = _numbers(table["time_s"].combine_chunks()) if per_step else None
+        return Predictions(clip_ids, video_ids, times_s, logits, targets)
+
+
+def _numbers(column: pa.Array) -> NDArray[Any]:
+    """Arrow's own `to_numpy` imports pandas, which takes longer than all the reading."""
+    return np.from_dlpack(column)
+
+
+def _texts(column: pa.Array) -> NDArray[np.object_]:
+    coded = column.dictionary_encode()
+    return np.array(coded.dictionary.to_pylist(), object).take(_numbers(coded.indices))
+
+
+def run_folders(root: Path) -> list[RunFolder]:
+    """The folders are the record, so that a run can be copied between workspaces."""
+    cards = sorted((root / "runs").glob(f"*/{_CARD}"))
+    return [RunFolder(card.parent) for card in cards if not card.parent.name.startswith(".")]
+
+
+def finished_runs(root: Path) -> list[RunFolder]:
+    return [folder for folder in run_folders(root) if not folder.problem]
+
+
+def find_run(root: Path, name: str) -> RunFolder:
+    """A run of this workspace by its name, or any run by the path of its folder."""
+    for path in (root / "runs" / name, Path(name).expanduser(), root / name):
+        if (folder := RunFolder(path.resolve())).is_finished:
+            return folder
+    beside = Path(name).expanduser().parent.parent
+    have = listed([folder.name for folder in run_folders(root) or run_folders(beside)])
+    raise MlbError(f'There is no run "{name}" (have: {have}). Give its name or its folder.')

@@ -1,0 +1,76 @@
+"""A finished run, ready to score new features. It needs nothing but the run's folder."""
+
+import os
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import torch
+from numpy.typing import NDArray
+from safetensors import SafetensorError
+from safetensors.torch import load
+
+from mlbcli.core.devices import resolve_device
+from mlbcli.core.errors import MlbError
+from mlbcli.experiments.runs import WEIGHTS, RunFolder, RunSettings, find_run
+from mlbcli.models.metrics.bootstrap import Floats
+from mlbcli.models.metrics.scores import to_scores
+from mlbcli.models.tasks import task_named
+from mlbcli.models.training.blueprint import Blueprint
+
+
+def blueprint_of(settings: RunSettings, classes: list[str]) -> Blueprint:
+    features = settings.features
+    return Blueprint(
+        task_named(settings.task), settings.head, features.width, len(classes), features.is_pose
+    )
+
+
+class TrainedRun:
+    """`model` is a PyTorch module that takes stored features and a mask, and gives logits."""
+
+    def __init__(self, folder: RunFolder, device: str = "cpu") -> None:
+        if folder.problem:
+            raise MlbError(folder.problem)
+        self.name, self.card = folder.name, folder.card
+        self.settings, self.classes = folder.card.settings, folder.card.classes
+        self.task, self.device = task_named(self.settings.task), resolve_device(device)
+        with torch.random.fork_rng(devices=[]):
+            self.model = blueprint_of(self.settings, self.classes).build()
+        try:
+            self.model.load_state_dict(load((folder.path / WEIGHTS).read_bytes()))
+        except (SafetensorError, RuntimeError) as error:
+            raise MlbError(
+                f"{folder.path / WEIGHTS} is damaged. Restore it, or train again with --force."
+            ) from error
+        self.model.eval().to(self.device)
+
+    @torch.no_grad()
+    def logits(self, features: NDArray[Any]) -> Floats:
+        """Rows x classes: one row for the clip, or one for each step in `detect`."""
+        features, wanted = np.asarray(features), self.settings.features
+        if features.ndim != 2 or not len(features) or features.shape[1] != wanted.width:
+            raise MlbError(
+                f'The run "{self.name}" takes steps x {wanted.width} features of "{wanted.name}", '
+                f"not an array of shape {features.shape}."
+            )
+        if not np.isfinite(features).all():
+            raise MlbError(
+                "The features hold NaN or infinity." + " A missed joint is zeros." * wanted.is_pose
+            )
+        if wanted.is_pose and not self.task.per_step and not features.any():
+            raise MlbError("The features show no pitcher: every joint is zeros.")
+        steps = features[-(self.card.tail_steps or len(features)) :].astype(np.float32)
+        batch = torch.from_numpy(steps)[None].to(self.device)
+        outputs = self.model(batch, batch.new_ones(batch.shape[:2], dtype=torch.bool))
+        rows: Floats = outputs.reshape(-1, len(self.classes)).cpu().double().numpy()
+        return rows
+
+    def scores(self, features: NDArray[Any]) -> Floats:
+        """Each class's probability, or the speed, for one clip. `detect` gives steps x classes."""
+        rows = to_scores(self.task.form, self.logits(features))
+        return rows if self.task.per_step else rows[0]
+
+
+def load_run(folder: str | os.PathLike[str], device: str = "cpu") -> TrainedRun:
+    return TrainedRun(find_run(Path(), os.fspath(folder)), device)

@@ -1,0 +1,1 @@
+"""Backbones, heads, tasks, training and metrics. Nothing here knows of a workspace."""

@@ -1,0 +1,96 @@
+"""What every backbone offers, and the arithmetic that they share."""
+
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import dataclass
+from typing import Protocol, TypeVar
+
+import numpy as np
+import torch
+from numpy.typing import NDArray
+from torch import Tensor
+from torch.nn import functional
+
+from mlbcli.core.devices import gpu_memory
+from mlbcli.core.options import BROADCAST_FRAME, Crop, Stream
+
+# Shares of a broadcast's width. The centre-field camera has the pitcher left of the middle and the
+# plate near it. The dataset's score box, whose count gives labels away, starts at 0.79.
+PITCH_COLUMNS = (0.10, 0.77)
+# A GPU with this much memory takes whole batches.
+FULL_BATCH_BYTES = 8_000_000_000
+
+Result = TypeVar("Result")
+Pixels = NDArray[np.uint8]
+# Gives each wanted sample in order: height x width x RGB, or 2 x height x width flow levels.
+Reader = Callable[[Iterable[int]], Iterator[tuple[int, Pixels]]]
+
+
+@dataclass(frozen=True)
+class Steps:
+    """One clip's features. A position is a sample number, perhaps between two samples."""
+
+    features: NDArray[np.float16]
+    positions: NDArray[np.float64]
+
+
+class Backbone(Protocol):
+    width: int
+    min_samples: int
+
+    def encode(self, clips: list[range], read: Reader) -> list[Steps]:
+        """The features of clips, given as ranges of samples. None sees another's frames."""
+
+
+class Batching:
+    """How many samples a network takes at once: fewer on a small GPU, or one that runs out."""
+
+    def __init__(self, device: torch.device, on_cpu: int, on_gpu: int) -> None:
+        self.size = on_cpu
+        if device.type != "cpu":
+            self.size = max(1, int(on_gpu * min(1, gpu_memory(str(device)) / FULL_BATCH_BYTES)))
+
+    def run(self, work: Callable[[int], Result]) -> Result:
+        while True:
+            size = self.size
+            try:
+                return work(size)
+            except torch.OutOfMemoryError:
+                if size == 1:
+                    raise
+            self.size = min(self.size, size // 2)
+
+
+def crop_window(height: int, width: int, crop: Crop, centre_share: float) -> tuple[slice, slice]:
+    """Rows and columns. The centre square spans `centre_share` of the short side."""
+    if crop is Crop.CENTRE:
+        side = round(min(height, width) * centre_share)
+        rows, columns = (slice((full - side) // 2, (full + side) // 2) for full in (height, width))
+        return rows, columns
+    if crop is Crop.WHOLE:
+        return slice(0, height), slice(0, width)
+    # A narrower frame counts as the middle of a broadcast's, so an upright one is kept whole.
+    broadcast = max(width, height * BROADCAST_FRAME[0] / BROADCAST_FRAME[1])
+    left, right = (round(width / 2 + (share - 0.5) * broadcast) for share in PITCH_COLUMNS)
+    return slice(0, height), slice(max(left, 0), min(right, width))
+
+
+def cropped(pixels: Pixels, stream: Stream, crop: Crop, centre_share: float) -> Pixels:
+    height, width = pixels.shape[:2] if stream is Stream.RGB else pixels.shape[1:]
+    rows, columns = crop_window(height, width, crop, centre_share)
+    return pixels[rows, columns] if stream is Stream.RGB else pixels[:, rows, columns]
+
+
+def upload(samples: list[Pixels], stream: Stream, device: torch.device) -> Tensor:
+    """Samples x channels x height x width, as float32 from 0 to 255."""
+    is_gpu = device.type == "cuda"
+    staged = torch.empty(len(samples), *samples[0].shape, dtype=torch.uint8, pin_memory=is_gpu)
+    np.stack(samples, out=staged.numpy())
+    images = staged.to(device, non_blocking=is_gpu).float()
+    return images.permute(0, 3, 1, 2) if stream is Stream.RGB else images
+
+
+def resize(images: Tensor, size: tuple[int, int], mode: str) -> Tensor:
+    if images.shape[-2:] == size:
+        return images
+    is_shrinking = images.shape[-1] > size[1] or images.shape[-2] > size[0]
+    return functional.interpolate(images, size, mode=mode, antialias=is_shrinking)

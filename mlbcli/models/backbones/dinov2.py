@@ -1,0 +1,52 @@
+"""Meta's DINOv2 weights as timm's vision transformer wants them, which spares a dependency."""
+
+from pathlib import Path
+
+import timm
+import torch
+from torch import Tensor, nn
+from torch.nn import functional
+
+from mlbcli.models.backbones.weights import State, load_state, read_state
+
+ARCHITECTURE = "vit_small_patch14_dinov2"
+INPUT_SIDE, PATCH_SIDE = 224, 14
+
+_RENAMES = {
+    "embeddings.cls_token": "cls_token",
+    "embeddings.position_embeddings": "pos_embed",
+    "embeddings.patch_embeddings.projection": "patch_embed.proj",
+    "encoder.layer": "blocks",
+    "attention.output.dense": "attn.proj",
+    "layer_scale1.lambda1": "ls1.gamma",
+    "layer_scale2.lambda1": "ls2.gamma",
+    "layernorm": "norm",
+}
+
+
+def load_network(weights: Path) -> nn.Module:
+    view = {"input_size": (3, INPUT_SIDE, INPUT_SIDE), "crop_pct": 0.875}
+    network: nn.Module = timm.create_model(ARCHITECTURE, num_classes=0, pretrained_cfg_overlay=view)
+    load_state(network, _for_timm(read_state(weights)), weights, "dinov2")
+    return network.eval().requires_grad_(False)
+
+
+def _for_timm(state: State) -> State:
+    converted = {}
+    for key, value in state.items():
+        name = key
+        for theirs, ours in _RENAMES.items():
+            name = name.replace(theirs, ours)
+        if ".query." in key:
+            parts = [state[key.replace("query", part)] for part in ("query", "key", "value")]
+            converted[name.replace("attention.attention.query", "attn.qkv")] = torch.cat(parts)
+        else:
+            converted[name] = _resample(value) if name == "pos_embed" else value
+    return converted
+
+
+def _resample(positions: Tensor) -> Tensor:
+    side = round((positions.shape[1] - 1) ** 0.5)
+    grid = positions[:, 1:].unflatten(1, (side, side)).permute(0, 3, 1, 2)
+    grid = functional.interpolate(grid, INPUT_SIDE // PATCH_SIDE, mode="bicubic")
+    return torch.cat([positions[:, :1], grid.flatten(2).mT], dim=1)

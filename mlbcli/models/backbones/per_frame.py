@@ -1,0 +1,158 @@
+"""Image networks from timm, run on every third frame or on the flow around it."""
+
+from collections import deque
+from collections.abc import Callable, Iterator
+from contextlib import nullcontext
+from functools import partial
+from itertools import islice
+from pathlib import Path
+
+import numpy as np
+import timm
+import torch
+from timm.layers import BatchNormAct2d
+from torch import Tensor, nn
+from torch.nn.utils import fuse_conv_bn_eval
+
+from mlbcli.core.devices import fast_autocast, fastest_dtype
+from mlbcli.core.errors import MlbError
+from mlbcli.core.options import Crop, Stream
+from mlbcli.models.backbones.base import Batching, Pixels, Reader, Steps, cropped, resize, upload
+from mlbcli.models.backbones.fast_ops import ConvolutionRelu, FastPooling
+from mlbcli.models.backbones.weights import load_state, read_state
+from mlbcli.video.flow.levels import LIMIT_PX, to_pixels
+
+STRIDE = 3
+STACK = 5
+CPU_BATCH, GPU_BATCH = 8, 256
+
+Window = tuple[int, ...]
+
+
+def flow_inflation() -> Tensor:
+    """3 x 10: the first layer for a stack of five (x, y) fields is the RGB layer times this.
+
+    The usual inflation gives every channel the mean RGB filter. A frozen network then sees only
+    x + y. Here red filters see x, blue ones see y, and green ones see change across the stack.
+    """
+    mean, trend = torch.full((STACK,), 1 / STACK), torch.linspace(-1, 1, STACK) / 3
+    zero = torch.zeros(STACK)
+    rows = [(mean, zero), (trend, trend), (zero, mean)]
+    return torch.stack([torch.stack(row, dim=1).flatten() for row in rows])
+
+
+def step_samples(clip: range) -> range:
+    """Steps lie on the video's own grid, so that overlapping clips share them."""
+    on_grid = range(clip.start + -clip.start % STRIDE, clip.stop, STRIDE)
+    return on_grid or clip[:1]
+
+
+def _window(sample: int, clip: range, stream: Stream) -> Window:
+    """A flow stack repeats the clip's first or last pair, and never looks outside the clip."""
+    if stream is Stream.RGB:
+        return (sample,)
+    return tuple(min(max(sample + n - STACK // 2, clip.start), clip.stop - 2) for n in range(STACK))
+
+
+def load_network(architecture: str, weights: Path) -> nn.Module:
+    try:
+        network: nn.Module = timm.create_model(architecture)
+    except RuntimeError as error:
+        raise MlbError(f'timm cannot build "{architecture}": {error}') from error
+    network.reset_classifier(0)  # type: ignore[operator]
+    load_state(network, read_state(weights), weights, architecture)
+    return network.eval().requires_grad_(False)
+
+
+def _fold_batch_norms(network: nn.Module, on_gpu: bool) -> None:
+    for block in list(network.modules()):
+        if isinstance(block, timm.layers.ConvNormAct) and type(block.bn) is BatchNormAct2d:
+            block.conv, block.bn = fuse_conv_bn_eval(block.conv, block.bn), block.bn.act
+            if on_gpu and type(block.bn) is nn.ReLU and ConvolutionRelu.can_hold(block.conv):
+                block.conv, block.bn = ConvolutionRelu(block.conv), nn.Identity()
+
+
+def _set_precision(network: nn.Module, dtype: torch.dtype) -> None:
+    """Convert the weights once, where autocast would do so for each batch."""
+    layers = [layer for layer in network.modules() if isinstance(layer, nn.Conv2d | nn.Linear)]
+    # bfloat16 cannot hold fine differences between pixels, so the first layers keep float32.
+    exact = 2 if dtype == torch.bfloat16 else 0
+    for layer in layers[:exact]:
+        layer.forward = partial(_in_float32, layer.forward)  # type: ignore[method-assign]
+    for layer in layers[exact:]:
+        layer.to(dtype)
+
+
+def _in_float32(forward: Callable[[Tensor], Tensor], values: Tensor) -> Tensor:
+    with torch.autocast("cpu", enabled=False):
+        return forward(values.float())
+
+
+class PerFrameBackbone:
+    def __init__(
+        self, network: nn.Module, stream: Stream, crop: Crop, device: torch.device
+    ) -> None:
+        self.stream, self.crop, self.device, self.dtype = (
+            stream,
+            crop,
+            device,
+            fastest_dtype(device),
+        )
+        self.view = timm.data.resolve_model_data_config(network)
+        self.mean, self.deviation = (
+            torch.tensor(self.view[name], device=device)[:, None, None] for name in ("mean", "std")
+        )
+        self.min_samples = 1 if stream is Stream.RGB else 2
+        self.inflation = flow_inflation().to(device)
+        _fold_batch_norms(network, device.type == "cuda")
+        _set_precision(network, self.dtype)
+        self.network = network.to(device).to(memory_format=torch.channels_last)
+        self.batching = Batching(device, CPU_BATCH, GPU_BATCH)
+        blank = np.zeros((2, 2, 3) if stream is Stream.RGB else (2, 2, 2), np.uint8)
+        self.width = self._forward([[blank] * len(_window(0, range(2), stream))]).shape[1]
+
+    def encode(self, clips: list[range], read: Reader) -> list[Steps]:
+        windows = [[_window(s, clip, self.stream) for s in step_samples(clip)] for clip in clips]
+        distinct = sorted(
+            {window for of_clip in windows for window in of_clip}, key=lambda w: w[::-1]
+        )
+        features = self.batching.run(partial(self._features, distinct, read)).cpu().numpy()
+        row = {window: number for number, window in enumerate(distinct)}
+        return [
+            Steps(
+                features[[row[window] for window in of_clip]], np.array(step_samples(clip), float)
+            )
+            for clip, of_clip in zip(clips, windows, strict=True)
+        ]
+
+    def _features(self, windows: list[Window], read: Reader, batch_size: int) -> Tensor:
+        inputs = self._inputs(windows, read)
+        batches = iter(lambda: list(islice(inputs, batch_size)), [])
+        return torch.cat([self._forward(batch) for batch in batches])
+
+    def _inputs(self, windows: list[Window], read: Reader) -> Iterator[list[Pixels]]:
+        """Each window's crops, for windows in the order of their last samples."""
+        waiting, recent = deque(windows), dict[int, Pixels]()
+        for sample, pixels in read(sample for window in windows for sample in window):
+            recent = {kept: value for kept, value in recent.items() if kept > sample - STACK}
+            recent[sample] = cropped(pixels, self.stream, self.crop, self.view["crop_pct"])
+            while waiting and waiting[0][-1] == sample:
+                yield [recent[member] for member in waiting.popleft()]
+
+    @torch.inference_mode()
+    def _forward(self, batch: list[list[Pixels]]) -> Tensor:
+        images = upload([crop for window in batch for crop in window], self.stream, self.device)
+        images = images.unflatten(0, (len(batch), -1)).flatten(1, 2)
+        if self.stream is Stream.RGB:
+            images /= 255
+        else:  # Mixing the channels first equals inflating the first layer, and resizes fewer.
+            images = torch.einsum("ck,nkhw->nchw", self.inflation, to_pixels(images))
+            images = 0.5 + images / (2 * LIMIT_PX)
+        images = images.contiguous(memory_format=torch.channels_last)
+        images = resize(images, self.view["input_size"][1:], self.view["interpolation"])
+        with (
+            fast_autocast(self.device),
+            FastPooling() if images.is_cuda else nullcontext(),
+        ):
+            features: Tensor = self.network((images - self.mean) / self.deviation)
+        return features.half()

@@ -1,0 +1,52 @@
+"""The committee's members: dilated convolutions, which look for a brief cue anywhere in a clip."""
+
+import math
+
+from torch import Tensor, nn
+from torch.nn import functional
+
+from mlbcli.models.heads.masking import zero_padding
+
+UNITS = 64
+_DILATIONS = (1, 2, 4, 8)
+_DROPOUT = 0.2
+
+
+class _Convolution(nn.Module):
+    """Over the time of batch x time x channels. As an image, it needs no transposed copy."""
+
+    def __init__(self, inputs: int, dilation: int) -> None:
+        super().__init__()
+        self.layer = nn.Conv2d(inputs, UNITS, (1, 3), padding=(0, dilation), dilation=(1, dilation))
+
+    def forward(self, values: Tensor) -> Tensor:
+        convolved: Tensor = self.layer(values[:, None].permute(0, 3, 1, 2))
+        return convolved.permute(0, 2, 3, 1)[:, 0]
+
+
+class DilatedSteps(nn.Module):
+    def __init__(self, width: int, classes: int) -> None:
+        super().__init__()
+        self.embed = _Convolution(width, 1)
+        self.convolutions = nn.ModuleList(_Convolution(UNITS, each) for each in _DILATIONS)
+        self.norms = nn.ModuleList(nn.LayerNorm(UNITS) for _ in range(len(_DILATIONS) + 1))
+        self.classify = nn.Sequential(nn.Dropout(_DROPOUT), nn.Linear(UNITS, classes))
+
+    def encode(self, features: Tensor, mask: Tensor) -> Tensor:
+        values = self.embed(zero_padding(features, mask))
+        valid = mask[..., None].to(values.dtype)
+        for convolution, norm in zip(self.convolutions, self.norms, strict=False):
+            values = values + convolution(functional.gelu(norm(values)) * valid)
+        encoded: Tensor = self.norms[-1](values)
+        return encoded
+
+    def forward(self, features: Tensor, mask: Tensor) -> Tensor:
+        logits: Tensor = self.classify(self.encode(features, mask))
+        return logits
+
+
+class DilatedPool(DilatedSteps):
+    def forward(self, features: Tensor, mask: Tensor) -> Tensor:
+        encoded = self.encode(features, mask).masked_fill(~mask[..., None], -math.inf)
+        logits: Tensor = self.classify(encoded.max(1).values)
+        return logits

@@ -1,0 +1,104 @@
+"""Skeletons as features that say how a body moves, and not where the camera stands."""
+
+import torch
+from torch import Tensor
+
+from mlbcli.models.heads.masking import take_steps
+from mlbcli.video.pose.skeleton import HIPS, JOINTS, PARENTS
+
+# The face is left out: from behind, a pose model mostly invents it.
+_BODY = slice(1, 14)
+# Each joint's place, velocity and bone direction, and the place of the hips.
+KINEMATICS_WIDTH = 6 * 13 + 2
+# From each shoulder down to its ankle.
+_LONG_BONES = [8, 9, 10, 11, 12, 13]
+# Velocities saturate, so that a misplaced joint is no louder than a fast one.
+_VELOCITY_GAIN = 20
+# In training: another camera angle, another bias in each joint, and a clip that is cut short.
+_SKEW, _JOINT_OFFSET, _MOST_CROPPED = 0.06, 0.03, 0.3
+# Also a stretch of up to this many steps is hidden, so that no one moment decides.
+_MOST_HIDDEN = 16
+
+
+def cropped_at_random(features: Tensor, mask: Tensor) -> tuple[Tensor, Tensor]:
+    lengths = mask.sum(1, keepdim=True)
+    share, place = torch.rand(2, len(mask), 1, device=mask.device)
+    kept = (lengths * (1 - _MOST_CROPPED * share)).ceil().long()
+    first = ((lengths - kept + 1) * place).long()
+    steps = torch.arange(int(kept.max()), device=mask.device)
+    return take_steps(features, (first + steps).minimum(lengths - 1)), steps < kept
+
+
+def partly_hidden(values: Tensor, mask: Tensor) -> Tensor:
+    place, share = torch.rand(2, len(mask), 1, device=mask.device)
+    distances = (
+        torch.arange(mask.shape[1], device=mask.device) - place * mask.sum(1, keepdim=True)
+    ).abs()
+    return values.mul(distances.gt(share * _MOST_HIDDEN / 2).unsqueeze(2))
+
+
+def steps_seen(features: Tensor, mask: Tensor) -> Tensor:
+    """Batch x time: whether any of the pitcher's joints is seen."""
+    return mask & (features[..., 2::3] > 0).any(2)
+
+
+def body_joints(features: Tensor, mask: Tensor) -> Tensor:
+    """Batch x time x 54, to batch x time x joints x 2 in body units and without gaps."""
+    return _in_body_units(fill_gaps(features.unflatten(2, (JOINTS, 3)), mask), mask)
+
+
+def shaken(joints: Tensor, skew: float = _SKEW, offset: float = _JOINT_OFFSET) -> Tensor:
+    skews = skew * torch.randn(len(joints), 1, 2, 2, device=joints.device)
+    joints = joints + joints[..., :1] * skews[:, :, :1] + joints[..., 1:] * skews[:, :, 1:]
+    return joints + offset * torch.randn_like(joints[:, :1])
+
+
+def kinematics(joints: Tensor) -> Tensor:
+    """Batch x time x `KINEMATICS_WIDTH`."""
+    hips = joints[:, :, HIPS].mean(2, keepdim=True)
+    velocities = joints.diff(dim=1, prepend=joints[:, :1]).mul_(_VELOCITY_GAIN).tanh_()
+    bones = joints - joints[:, :, PARENTS]
+    directions = bones * (_squared_lengths(bones)[..., None] + 1e-4).rsqrt()
+    parts = [each[:, :, _BODY] for each in (joints - hips, velocities, directions)]
+    return torch.cat([*parts, hips], dim=2).flatten(2)
+
+
+def fill_gaps(skeletons: Tensor, mask: Tensor) -> Tensor:
+    """Positions, with each missed joint on the line between its sightings.
+
+    A joint that is never seen stands at the body's centre.
+    """
+    count, positions = mask.shape[1], skeletons[..., :2]
+    seen = (skeletons[..., 2] > 0) & mask[..., None]
+    steps = torch.arange(count, device=mask.device)[:, None]
+    before = torch.where(seen, steps, -1).cummax(1).values
+    after = torch.where(seen, steps, count).flip(1).cummin(1).values.flip(1)
+    before, after = (
+        torch.where(before < 0, after, before),
+        torch.where(after == count, before, after),
+    )
+    start, end = (
+        positions.gather(1, places.clamp(0, count - 1)[..., None].expand_as(positions))
+        for places in (before, after)
+    )
+    share = ((steps - before) / (after - before).clamp(min=1)).clamp_(0, 1)
+    ever = seen.any(1, keepdim=True)[..., None]
+    filled = start.lerp_(end, share[..., None]).masked_fill_(~ever, 0)
+    centres = filled.sum(2, keepdim=True) / ever.sum(2, keepdim=True).clamp(min=1)
+    return torch.where(ever, filled, centres)
+
+
+def _squared_lengths(vectors: Tensor) -> Tensor:
+    return vectors[..., 0].square() + vectors[..., 1].square()
+
+
+def _median(values: Tensor, mask: Tensor) -> Tensor:
+    return values.masked_fill(~mask[..., None], torch.nan).nanmedian(1).values
+
+
+def _in_body_units(joints: Tensor, mask: Tensor) -> Tensor:
+    """From the hips' usual place, in the length from a shoulder to its ankle."""
+    bones = joints[:, :, _LONG_BONES] - joints[:, :, [PARENTS[joint] for joint in _LONG_BONES]]
+    length = _median(_squared_lengths(bones), mask).sqrt().sum(1) / 2
+    home = _median(joints[:, :, HIPS].mean(2), mask)
+    return (joints - home[:, None, None]) / length.clamp(min=1e-3)[:, None, None, None]

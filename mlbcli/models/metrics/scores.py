@@ -1,0 +1,97 @@
+"""Each form of task's metrics. A value holds the real score, then one for each resample."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+
+import numpy as np
+
+from mlbcli.models.metrics import events
+from mlbcli.models.metrics.average_precision import average_precision
+from mlbcli.models.metrics.bootstrap import Floats, Games, mean_of_defined, ratio
+from mlbcli.models.tasks import Form
+
+# A class with fewer test positives moves the mean by luck.
+FREQUENT = 10
+
+
+@dataclass
+class Scores:
+    overall: dict[str, Floats]
+    by_class: dict[str, Floats] = field(default_factory=dict)
+    confusion: list[list[int]] | None = None
+
+
+def to_scores(form: Form, logits: Floats) -> Floats:
+    """Probabilities, or the predicted numbers."""
+    if form is Form.REGRESSION:
+        return logits
+    if form is Form.MULTI_LABEL:
+        return np.exp(-np.logaddexp(0, -logits))
+    probabilities: Floats = np.exp(logits - np.logaddexp.reduce(logits, axis=1, keepdims=True))
+    return probabilities
+
+
+def score(
+    form: Form, scores: Floats, targets: Floats, games: Games, support: Floats | None = None
+) -> Scores:
+    """Rows x classes in. `support` counts each class's positives, if they are not single rows."""
+    if form is Form.REGRESSION:
+        errors = (scores - targets)[:, 0]
+        return Scores({"mae": games.mean(np.abs(errors)), "rmse": np.sqrt(games.mean(errors**2))})
+    if form is Form.SINGLE_LABEL:
+        return _classification(scores, targets, games)
+    precisions = np.stack(
+        [
+            average_precision(column, truth > 0, games, games.total(truth))
+            for column, truth in zip(scores.T, targets.T, strict=True)
+        ]
+    )
+    frequent = (targets.sum(axis=0) if support is None else support) >= FREQUENT
+    overall = {
+        "map": mean_of_defined(precisions),
+        "map_frequent": mean_of_defined(precisions[frequent]),
+    }
+    return Scores(overall, {"ap": precisions})
+
+
+def _classification(scores: Floats, targets: Floats, games: Games) -> Scores:
+    classes = targets.shape[1]
+    predicted, true = scores.argmax(axis=1), targets.argmax(axis=1)
+    right = predicted == true
+    recalls = np.stack(
+        [ratio(games.total(right * truth), games.total(truth)) for truth in targets.T]
+    )
+    confusion = np.bincount(true * classes + predicted, minlength=classes**2).reshape(
+        classes, classes
+    )
+    overall = {"accuracy": games.mean(right), "balanced_accuracy": mean_of_defined(recalls)}
+    return Scores(overall, {"recall": recalls}, confusion.tolist())
+
+
+def event_scores(
+    scores: Floats,
+    times_s: Floats,
+    clip_rows: list[slice],
+    truths: Mapping[tuple[int, int], Floats],
+    games: Games,
+) -> dict[str, Floats]:
+    """Event mAP at each IoU. `truths` holds rows of (start, end) by clip and class number."""
+    clip_games = Games(games.of_row[[rows.start for rows in clip_rows]], games.weights)
+    edges = [events.step_edges(times_s[rows]) for rows in clip_rows]
+    precisions = []
+    for number, column in enumerate(scores.T):
+        true = [truths.get((clip, number), np.empty((0, 2))) for clip in range(len(clip_rows))]
+        proposed = [
+            events.propose(column[rows], edge) for rows, edge in zip(clip_rows, edges, strict=True)
+        ]
+        hits = np.hstack(list(map(events.match, proposed, true)))
+        proposal_games = Games(clip_games.of_row.repeat(list(map(len, proposed))), games.weights)
+        positives = clip_games.total(np.array(list(map(len, true))))
+        confidences = np.vstack(proposed)[:, 2]
+        precisions.append(
+            [average_precision(confidences, row, proposal_games, positives) for row in hits]
+        )
+    means = map(mean_of_defined, np.array(precisions).swapaxes(0, 1))
+    return {
+        f"event_map_{iou}": mean for iou, mean in zip(events.IOU_THRESHOLDS, means, strict=True)
+    }

@@ -1,0 +1,90 @@
+"""Our own head: several dilated networks, each learning type and speed beside its task.
+
+Type and speed say much about each other, so each is a hint for the other in training. No hint is
+an input: prediction needs only the features.
+"""
+
+from collections.abc import Iterator
+
+import torch
+from torch import Tensor, nn
+from torch.nn import functional
+
+from mlbcli.core.devices import training_autocast
+from mlbcli.models.heads import MakeHead
+from mlbcli.models.tasks import Form
+from mlbcli.models.training.examples import Batch
+from mlbcli.models.training.model import Model
+
+MEMBERS = 4
+# Rarer types than these give no hint.
+TYPE_SLOTS = 12
+# Speeds cluster by type, and the mean of two clusters is wrong for both. Bins can keep them apart.
+SPEED_BINS = 32
+_SPEED_BLUR_MPH = 1.0
+_LABEL_SMOOTHING = 0.05
+
+
+class Committee(Model):
+    head: nn.ModuleList
+    speeds_mph: Tensor
+
+    def build_head(self, make: MakeHead, width: int, classes: int) -> nn.Module:
+        self.sizes = [classes, TYPE_SLOTS, SPEED_BINS]
+        self.register_buffer("speeds_mph", torch.zeros(SPEED_BINS))
+        return nn.ModuleList(make(width, sum(self.sizes)) for _ in range(MEMBERS))
+
+    def start_outputs(self, targets: Tensor, hints: Tensor, regression_gain: float) -> None:
+        super().start_outputs(targets, hints, regression_gain)
+        if len(speeds := hints[:, 1][hints[:, 1].isfinite()]):
+            low, high = speeds.aminmax()
+            self.speeds_mph.copy_(torch.linspace(low, high, SPEED_BINS))
+
+    def learners_votes(self, features: Tensor, mask: Tensor) -> Iterator[Tensor]:
+        """A vote is the logits of the task, of the type and of the speed, side by side."""
+        values, mask = self.inputs(features, mask)
+        for member in self.head:
+            with training_autocast(values.device, self.training):
+                vote = member(values, mask)
+            yield vote.float()
+
+    def verdict(self, features: Tensor, mask: Tensor) -> Tensor:
+        return torch.stack(list(self.learners_votes(features, mask))).mean(0)
+
+    def forward(self, features: Tensor, mask: Tensor) -> Tensor:
+        own, _, speed = self.verdict(features, mask).split(self.sizes, dim=-1)
+        if self.task.form is not Form.REGRESSION:
+            logits: Tensor = own + self.output_offset
+            return logits
+        # The median, which is the best guess under absolute error.
+        shares = speed.softmax(-1)
+        bins_below = ((0.5 - (shares.cumsum(-1) - shares)) / (shares + 1e-12)).clamp(0, 1).sum(-1)
+        spacing = self.speeds_mph[1] - self.speeds_mph[0]
+        median: Tensor = self.speeds_mph[0] + (bins_below - 0.5) * spacing
+        return median[:, None]
+
+    def training_loss(self, batch: Batch) -> Tensor:
+        targets, losses = batch.rows(batch.targets), []
+        for vote in map(batch.rows, self.learners_votes(batch.features, batch.mask)):
+            own = self.task_loss(vote, targets, batch.hints, _LABEL_SMOOTHING)
+            losses.append(own if self.task.per_step else own + self._hint_loss(vote, batch.hints))
+        return torch.stack(losses).mean()
+
+    def task_loss(
+        self, vote: Tensor, targets: Tensor, hints: Tensor, smoothing: float = 0
+    ) -> Tensor:
+        if self.task.form is Form.REGRESSION:
+            return self._speed_loss(vote, hints)
+        return self.loss(vote[:, : self.sizes[0]] + self.output_offset, targets, smoothing)
+
+    def _hint_loss(self, vote: Tensor, hints: Tensor) -> Tensor:
+        """Cross-entropy with an all-zero target is zero, so a clip without a hint adds nothing."""
+        types = (hints[:, :1] == torch.arange(TYPE_SLOTS, device=hints.device)).float()
+        of_type = functional.cross_entropy(vote.split(self.sizes, dim=1)[1], types)
+        if self.task.form is Form.REGRESSION:
+            return of_type
+        return self._speed_loss(vote, hints) + of_type * (self.task.name != "type")
+
+    def _speed_loss(self, vote: Tensor, hints: Tensor) -> Tensor:
+        nearness = -0.5 * ((hints[:, 1:] - self.speeds_mph) / _SPEED_BLUR_MPH) ** 2
+        return functional.cross_entropy(vote[:, -SPEED_BINS:], nearness.softmax(1).nan_to_num())

@@ -1,0 +1,105 @@
+"""The committee for one pitch's skeletons, which gains members that read the aligned delivery."""
+
+from collections.abc import Iterable, Iterator
+from dataclasses import replace
+from functools import partial
+
+import torch
+from torch import Tensor, nn
+
+from mlbcli.models.heads import MakeHead
+from mlbcli.models.heads.delivery import STEPS, Bodies, TypicalDelivery
+from mlbcli.models.heads.kinematics import KINEMATICS_WIDTH, body_joints, shaken, steps_seen
+from mlbcli.models.training.committee import Committee
+from mlbcli.models.training.examples import Batch
+from mlbcli.models.training.relevance import fit_linear
+
+READERS, _READER_UNITS = 3, 128
+_STEPS_READ, _READER_DROPOUT = 20, 0.4
+# Medians over more clips than this would cost memory and hardly change.
+_MOST_BATCHES_FOR_TYPICAL = 32
+# Gentler than for the convolutions, as departures are small.
+_SKEW, _JOINT_OFFSET, _JITTER_STEPS = 0.05, 0.015, 0.25
+_SHARES_TRIED = 21
+
+
+class PoseCommittee(Committee):
+    """A linear member is solved first, and the readers see the steps that mattered to it."""
+
+    relevance: Tensor
+    weights: Tensor
+    biases: Tensor
+    aligned_share: Tensor
+
+    def build_head(self, make: MakeHead, width: int, classes: int) -> nn.Module:
+        members, outputs = super().build_head(make, width, classes), sum(self.sizes)
+        self.typical = TypicalDelivery()
+        self.readers = nn.ModuleList(_reader(outputs) for _ in range(READERS))
+        self.register_buffer("relevance", torch.ones(STEPS))
+        self.register_buffer("weights", torch.zeros(outputs, STEPS * KINEMATICS_WIDTH))
+        self.register_buffer("biases", torch.zeros(outputs))
+        self.register_buffer("aligned_share", torch.tensor(0.75))
+        return members
+
+    def study(self, training: Iterable[Batch]) -> None:
+        seen = [(_bodies(b.features, b.mask), b.targets, b.hints) for b in training]
+        bodies, targets, hints = zip(*seen, strict=True)
+        self.typical.fit(bodies[:: -(-len(bodies) // _MOST_BATCHES_FOR_TYPICAL)])
+        departures = [self.typical.departures(each, self.typical.starts(each)) for each in bodies]
+        loss = partial(self.task_loss, targets=torch.cat(targets), hints=torch.cat(hints))
+        fitted = fit_linear(torch.cat(departures), sum(self.sizes), loss)
+        self.weights, self.biases, self.relevance = fitted
+
+    @torch.no_grad()
+    def weigh(self, validation: Iterable[Batch]) -> None:
+        """Each share counts by how likely it makes these clips, so a few clips cannot swing it."""
+        shares = torch.linspace(0, 1, _SHARES_TRIED, device=self.weights.device)
+        # The prior leans to the aligned side, which carried over to new games better.
+        losses = -2 * shares.log()
+        for batch in validation:
+            convolved, aligned = self._both_sides(batch.features, batch.mask)
+            votes = (convolved.lerp(aligned, share) for share in shares)
+            each = [self.task_loss(vote, batch.targets, batch.hints) for vote in votes]
+            losses += torch.stack(each) * len(batch.mask)
+        self.aligned_share = (-losses).softmax(0) @ shares
+
+    def learners_votes(self, features: Tensor, mask: Tensor) -> Iterator[Tensor]:
+        yield from super().learners_votes(features, mask)
+        yield from self._readings(self._departures(features, mask))
+
+    def verdict(self, features: Tensor, mask: Tensor) -> Tensor:
+        return torch.lerp(*self._both_sides(features, mask), self.aligned_share)
+
+    def _both_sides(self, features: Tensor, mask: Tensor) -> tuple[Tensor, Tensor]:
+        convolved = torch.stack(list(super().learners_votes(features, mask))).mean(0)
+        departures = self._departures(features, mask)
+        linear = nn.functional.linear(departures.flatten(1), self.weights, self.biases)
+        return convolved, (linear + torch.stack(self._readings(departures)).mean(0)) / 2
+
+    def _departures(self, features: Tensor, mask: Tensor) -> Tensor:
+        bodies = _bodies(features, mask)
+        starts = self.typical.starts(bodies)
+        if self.training:
+            bodies = replace(bodies, joints=shaken(bodies.joints, _SKEW, _JOINT_OFFSET))
+            starts = starts + _JITTER_STEPS * torch.randn_like(starts)
+        return self.typical.departures(bodies, starts)
+
+    def _readings(self, departures: Tensor) -> list[Tensor]:
+        # Stable, so that equally relevant steps keep their order on every device.
+        steps = self.relevance.argsort(descending=True, stable=True)[:_STEPS_READ]
+        read = (departures[:, steps] * self.relevance[steps, None].sqrt()).flatten(1)
+        return [reader(read) for reader in self.readers]
+
+
+def _reader(outputs: int) -> nn.Module:
+    return nn.Sequential(
+        nn.Dropout(_READER_DROPOUT),
+        nn.Linear(_STEPS_READ * KINEMATICS_WIDTH, _READER_UNITS),
+        nn.GELU(),
+        nn.Dropout(_READER_DROPOUT),
+        nn.Linear(_READER_UNITS, outputs),
+    )
+
+
+def _bodies(features: Tensor, mask: Tensor) -> Bodies:
+    return Bodies(body_joints(features.float(), mask), steps_seen(features, mask))

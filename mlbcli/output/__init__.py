@@ -1,0 +1,1 @@
+"""Tables, the report, pictures and exports: what people and other tools read."""

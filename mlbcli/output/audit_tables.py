@@ -1,0 +1,134 @@
+"""The audit's findings as tables."""
+
+from collections.abc import Iterator
+
+from mlbcli.annotations.audit import Findings
+from mlbcli.core.progress import counted
+from mlbcli.output.table import Table
+
+_SCORES = {
+    "activity_map": ("activity, mAP", 100),
+    "detect_map": ("detect, frame mAP", 100),
+    "commonest_type_accuracy": ("Always the commonest type, accuracy", 100),
+    "always_fast_accuracy": ("Always fast, accuracy", 100),
+    "speed_mae": ("One constant speed, MAE in mph", 1),
+    "speed_rmse": ("One constant speed, RMSE in mph", 1),
+}
+
+
+def audit_tables(found: Findings) -> Iterator[Table]:
+    yield _clips(found)
+    if found["leaks"]:
+        rows = [
+            [
+                kind,
+                f"{leak['test_clips']:,}",
+                f"{leak['training_clips']:,}",
+                f"{leak['share_of_test_time']:.0%}",
+                str(leak["videos_on_both_sides"]),
+            ]
+            for kind, leak in found["leaks"].items()
+        ]
+        columns = ["Kind", "Test clips", "Training clips", "Of test time", "Shared videos"]
+        notes = ["The default split, clean, drops those training clips."]
+        yield Table("Overlap between the stated subsets", columns, rows, notes)
+    if found["classes"]:
+        yield _classes(found)
+    if found["pitch_types"]:
+        rows = [[name, f"{count:,}"] for name, count in found["pitch_types"].items()]
+        yield Table("Pitch types", ["Type", "Clips"], rows)
+    if scores := found["no_video_scores"]:
+        rows = [
+            [title, f"{scores[key] * scale:.{2 if scale == 1 else 1}f}"]
+            for key, (title, scale) in _SCORES.items()
+            if key in scores
+        ]
+        yield Table("Test scores that need no video", ["Predictor", "Score"], rows)
+
+
+def _clips(found: Findings) -> Table:
+    rows = [
+        [
+            kind,
+            *(f"{counts[key]:,}" for key in ("total", "training", "testing", "videos")),
+            "-".join(dict.fromkeys(f"{counts[key]:g}" for key in ("shortest_s", "longest_s"))),
+            f"{counts['covered_hours']:.1f}",
+            str(counts["repaired_times"]),
+        ]
+        for kind, counts in found["clips"].items()
+    ]
+    columns = ["Kind", "Clips", "Training", "Testing", "Videos", "Seconds", "Hours", "Repaired"]
+    return Table("Clips", columns, rows, list(_clip_notes(found)))
+
+
+def _clip_notes(found: Findings) -> Iterator[str]:
+    clips, speeds, captions = found["clips"], found["speeds"], found["captions"]
+    yield (
+        f"The clips add up to {found['clip_hours']:.1f} h and cover "
+        f"{found['covered_hours']:.1f} h of "
+        f"{counted(found['videos'], 'video')}, lasting at least "
+        f"{found['video_hours_at_least']:.1f} h."
+    )
+    if repaired := sorted(
+        {video for counts in clips.values() for video in counts["repaired_videos"]}
+    ):
+        yield (
+            f"Times in {' and '.join(repaired)} had wrapped at midnight; a day was added. That is "
+            f"inferred, not seen on video. {captions['repaired_clips_ending_later']} of "
+            "those clips "
+            "end after their game's captions, and so perhaps after its video."
+        )
+    if negative := clips.get("negative"):
+        yield "{overlap_a_pitch:,} negatives overlap a pitch clip; {clean:,} do not.".format(
+            **found["negatives"]
+        )
+        if "segmented" in clips and negative["longest_s"] < clips["segmented"]["shortest_s"]:
+            yield "Length gives the class away: every negative is shorter than every pitch clip."
+    if found["duplicates"]["intervals"]:
+        yield (
+            "{intervals} segmented intervals appear more than once ({extra_rows} extra rows); "
+            "{cross_the_split} cross the split and {disagree_on_labels} disagree on labels."
+        ).format(**found["duplicates"])
+    if "continuous" in clips:
+        yield (
+            "There are {total:,} events; {repeated_in_a_clip} repeat inside their own clip, and "
+            "{clips_without} continuous clips have none."
+        ).format(**found["events"])
+    if speeds["slowest_mph"] is not None:
+        yield (
+            "Speeds run from {slowest_mph:g} to {fastest_mph:g} mph; "
+            "{clips_without:,} clips have none."
+        ).format(**speeds)
+    if captions["lines"]:
+        yield "There are {lines:,} captions; {videos_without} videos have none.".format(**captions)
+
+
+def _classes(found: Findings) -> Table:
+    paper, templates = found.get("paper"), found["events"]["templates"]
+    table = Table("Classes", ["Class", "Clips", "Test clips", "Events"], [])
+    table.columns += ["Offset s", "Length s"] * bool(templates) + ["Paper"] * bool(paper)
+    for name, counts in found["classes"].items():
+        row = [name, *(f"{count:,}" for count in counts.values())]
+        if templates:
+            row += [
+                f"{templates[name][key]:.2f}" if name in templates else ""
+                for key in ("offset_s", "duration_s")
+            ]
+        if paper:
+            row.append(f"{paper['classes'].get(name, 0):,}")
+        table.rows.append(row)
+    if rare := [name for name, counts in found["classes"].items() if counts["test_clips"] == 1]:
+        table.notes.append(f"One test clip decides the AP of: {', '.join(rare)}.")
+    if templates:
+        share = min(template["share"] for template in templates.values())
+        table.notes.append(
+            f"At least {share:.0%} of each class's events have just this offset into their "
+            "pitch clip and "
+            "this length." + " So they are templates, not marked on video." * (share > 0.9)
+        )
+    if paper and paper["clips"] != (total := found["clips"]["segmented"]["total"]):
+        table.notes.append(
+            f"These are not the paper's clips: it reports {paper['clips']:,}, and here are "
+            f"{total:,}."
+        )
+    return table

@@ -1,0 +1,93 @@
+"""Putting the page together, within its size."""
+
+from itertools import zip_longest
+from pathlib import Path
+
+from jinja2 import Environment, PackageLoader, StrictUndefined
+from markupsafe import Markup
+
+from mlbcli import __version__
+from mlbcli.annotations.audit import audit
+from mlbcli.core.errors import MlbError
+from mlbcli.core.progress import Reporter, clock
+from mlbcli.experiments.results import Comparison
+from mlbcli.output.audit_tables import audit_tables
+from mlbcli.output.report.charts import FILTER_PLOT_SHARE
+from mlbcli.output.report.moments import Moments
+from mlbcli.output.report.overview import overview_table, ranked
+from mlbcli.output.report.sections import make_section
+from mlbcli.store.frames import StoredFrames
+from mlbcli.store.layout import Store
+from mlbcli.store.origin import current_videos
+
+# Thumbnails and tables take at most 6 MB more, which keeps the page under 20.
+SECTIONS_BYTES = 12_000_000
+
+_TEMPLATES = Environment(
+    loader=PackageLoader("mlbcli.output.report", "."),
+    autoescape=True,
+    undefined=StrictUndefined,
+    trim_blocks=True,
+    lstrip_blocks=True,
+)
+_TEMPLATES.globals |= {"clock": clock, "filter_plot_share": FILTER_PLOT_SHARE}
+
+
+def check_page_path(path: Path) -> None:
+    """Only an earlier report may be replaced."""
+    if path.suffix.lower() not in (".html", ".htm"):
+        raise MlbError(f"{path} must end in .html.")
+    if path.exists():
+        with path.open("rb") as file:
+            if (start := file.read(500)) and b'name="generator" content="mlb ' not in start:
+                raise MlbError(f"{path} exists, and is not a report. Choose another --output.")
+
+
+def build_page(
+    store: Store, comparisons: list[Comparison], errors: list[str], folder: Path, reporter: Reporter
+) -> str:
+    """`folder` is where the page will lie, which its links to local videos start from."""
+    clips, by_task = store.clips.read(), ranked(comparisons)
+    moments = Moments(StoredFrames(store, current_videos(store)), clips, folder)
+    sections = _sections(by_task, moments, reporter)
+    anchors = {key: f"run-{number}" for number, key in enumerate(sections)}
+    overviews = [
+        (
+            overview_table(task, [result for each in own for result in each.results]),
+            [anchors.get(id(each)) for each in own for _ in each.results],
+        )
+        for task, own in by_task.items()
+    ]
+    events, captions = store.events.read().values(), store.captions.read().values()
+    findings = audit(list(clips.values()), list(events), list(captions)) if clips else None
+    thumbnails = moments.thumbnails(reporter)
+    return _TEMPLATES.get_template("page.html.jinja").render(
+        name=store.root.name,
+        version=__version__,
+        synthetic=store.is_synthetic or any(each.runs[0].card.synthetic for each in comparisons),
+        errors=errors,
+        overviews=overviews,
+        audit=list(audit_tables(findings)) if findings else [],
+        sections=[sections[id(c)] for own in by_task.values() for c in own if id(c) in sections],
+        without_section=len(comparisons) - len(sections),
+        thumbnails=thumbnails,
+        without_thumbnail=len(moments.numbers) - len(thumbnails),
+    )
+
+
+def _sections(
+    by_task: dict[str, list[Comparison]], moments: Moments, reporter: Reporter
+) -> dict[int, Markup]:
+    """By each comparison's identity. Every task's best comes first, in case room runs out."""
+    in_turn = [each for rank in zip_longest(*by_task.values()) for each in rank if each]
+    template, room = _TEMPLATES.get_template("section.html.jinja"), SECTIONS_BYTES
+    sections: dict[int, Markup] = {}
+    with reporter.progress("report", len(in_turn), "runs") as advance:
+        for number, comparison in enumerate(in_turn):
+            section = make_section(f"run-{number}", comparison, moments)
+            text = template.render(section=section, is_open=number < len(by_task))
+            if (room := room - len(text.encode())) < 0:
+                break
+            sections[id(comparison)] = Markup(text)
+            advance(1)
+    return sections

@@ -1,0 +1,47 @@
+"""One table for each task, with a row for each run and each two-stream pair."""
+
+from collections import defaultdict
+
+from mlbcli.experiments.results import Comparison, Result
+from mlbcli.models.metrics.bootstrap import point
+from mlbcli.models.tasks import TASKS, Form
+from mlbcli.output.result_tables import METRIC_TITLES, bounds, figure
+from mlbcli.output.table import Table
+
+
+def main_metric(result: Result) -> str:
+    return next(iter(result.scores.overall))
+
+
+def ranked(comparisons: list[Comparison]) -> dict[str, list[Comparison]]:
+    """By task, with the best test score first and stale runs last."""
+
+    def rank(comparison: Comparison) -> tuple[bool, float]:
+        result = comparison.results[-1]
+        value = point(result.scores.overall[main_metric(result)]) or 0
+        return result.is_stale, value if result.task.form is Form.REGRESSION else -value
+
+    by_task = defaultdict(list)
+    for comparison in sorted(comparisons, key=rank):
+        by_task[comparison.runs[0].task.name].append(comparison)
+    return {task: by_task[task] for task in TASKS if task in by_task}
+
+
+def overview_table(task: str, results: list[Result]) -> Table:
+    metric, second, *_ = results[0].scores.overall
+    rows = [
+        [
+            "STALE " * result.is_stale + result.name,
+            result.card.settings.head,
+            result.card.settings.split,
+            figure(metric, result.scores.overall[metric]),
+            bounds(metric, result.scores.overall[metric]),
+            figure(metric, result.baseline.overall[metric]),
+            figure(second, result.scores.overall[second]),
+            f"{result.clips_scored:,}",
+            f"{result.clips_missing:,}",
+        ]
+        for result in results
+    ]
+    scores = [METRIC_TITLES[metric], "95% interval", "No video", METRIC_TITLES[second]]
+    return Table(task, ["Run", "Head", "Split", *scores, "Test clips", "Left out"], rows)

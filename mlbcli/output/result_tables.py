@@ -1,0 +1,196 @@
+"""Results for people: the tables of `mlb eval`."""
+
+from collections.abc import Iterator
+
+from mlbcli.core.options import Part, SplitRule
+from mlbcli.core.progress import counted
+from mlbcli.experiments.results import Comparison, Result, without_stream
+from mlbcli.models.metrics.bootstrap import Floats, interval, point
+from mlbcli.models.metrics.events import IOU_THRESHOLDS
+from mlbcli.models.metrics.scores import FREQUENT
+from mlbcli.models.tasks import TAIL_S, Form
+from mlbcli.output.table import UNDEFINED, Table
+
+STREAM_TITLES = ("RGB", "Flow", "Two-stream")
+_ROOM_FOR_CLASSES = 54
+
+METRIC_TITLES = {
+    "map": "mAP",
+    "map_frequent": f"mAP, {FREQUENT}+ positives",
+    **{f"event_map_{iou}": f"Event mAP, IoU {iou}" for iou in IOU_THRESHOLDS},
+    "accuracy": "Accuracy",
+    "balanced_accuracy": "Balanced accuracy",
+    "mae": "MAE, mph",
+    "rmse": "RMSE, mph",
+}
+_IN_MPH = ("mae", "rmse")
+
+
+def _number(metric: str, value: float | None) -> str:
+    if value is None:
+        return UNDEFINED
+    return f"{value:.2f}" if metric in _IN_MPH else f"{100 * value:.1f}"
+
+
+def figure(metric: str, values: Floats) -> str:
+    return _number(metric, point(values))
+
+
+def bounds(metric: str, values: Floats) -> str:
+    found = interval(values)
+    return "-".join(_number(metric, end) for end in found) if found else UNDEFINED
+
+
+def comparison_tables(comparison: Comparison) -> Iterator[Table]:
+    first = comparison.runs[0]
+    settings = first.card.settings
+    names = STREAM_TITLES if comparison.two_stream else ("This run",)
+    results = dict(zip(names, comparison.results, strict=True))
+    features = (
+        without_stream(settings.features.name) if comparison.two_stream else settings.features.name
+    )
+    title = f"{settings.task}: {settings.head} on {features}, {settings.split} split"
+    title = f"SYNTHETIC {title}" if first.card.synthetic else title
+    title = f"STALE {title}" if any(run.is_stale for run in comparison.runs) else title
+    # Streams that scored different clips have different supports and chance levels.
+    if len({frozenset(result.predictions.clip_ids) for result in comparison.results}) == 1:
+        references = {"": first}
+    else:
+        references = {f", {name}": result for name, result in results.items()}
+
+    if first.task.form is Form.MULTI_LABEL:
+        yield from _per_class(title, results, references)
+    summary = _summary(results, references)
+    summary.title = "" if first.task.form is Form.MULTI_LABEL else title
+    tables = [summary]
+    if first.task.form is Form.SINGLE_LABEL:
+        tables += [_confusion(name, result) for name, result in results.items()]
+        tables[-1].notes.append("True classes run down, and predicted ones across.")
+    tables[-1].notes += [*map(_run_note, comparison.runs), *notes(comparison.results)]
+    yield from tables
+
+
+def _run_note(run: Result) -> str:
+    settings = run.card.settings
+    stale = " It is STALE: its annotations or features have changed since." * run.is_stale
+    epochs = counted(settings.epochs, "epoch")
+    return f"Run {run.name}: {settings.recipe} recipe, {epochs}, seed {settings.seed}.{stale}"
+
+
+def _class_groups(classes: list[str]) -> Iterator[slice]:
+    """As many class columns at a time as fit in 80 characters."""
+    first = width = 0
+    for number, name in enumerate(classes):
+        needed = 1 + max(len("100.0"), *map(len, name.split()))
+        if width and width + needed > _ROOM_FOR_CLASSES:
+            yield slice(first, number)
+            first, width = number, 0
+        width += needed
+    yield slice(first, None)
+
+
+def _per_class(
+    title: str, results: dict[str, Result], references: dict[str, Result]
+) -> Iterator[Table]:
+    first = next(iter(results.values()))
+    unit = "events" if first.task.per_step else "clips"
+    rows = [[f"Test {unit}{name}", "", *map(str, r.support)] for name, r in references.items()]
+    scored = [(f"Chance{name}", r.baseline) for name, r in references.items()]
+    for name, scores in scored + [(name, result.scores) for name, result in results.items()]:
+        rows.append(
+            [
+                name,
+                *(
+                    figure("map", values)
+                    for values in (scores.overall["map"], *scores.by_class["ap"])
+                ),
+            ]
+        )
+    header = ["Frame AP" if first.task.per_step else "AP", "mAP", *first.card.classes]
+    for group in _class_groups(first.card.classes):
+        columns, *body = (row[:2] + row[2:][group] for row in (header, *rows))
+        yield Table("" if group.start else title, columns, body)
+
+
+def _summary(results: dict[str, Result], references: dict[str, Result]) -> Table:
+    first, blanks = next(iter(results.values())), [""] * len(references)
+    rows = []
+    for metric in first.scores.overall:
+        chance = [figure(metric, result.baseline.overall[metric]) for result in references.values()]
+        values = [result.scores.overall[metric] for result in results.values()]
+        rows.append([METRIC_TITLES[metric], *chance, *(figure(metric, each) for each in values)])
+        if any(map(interval, values)):
+            rows.append(["  95% interval", *blanks, *(bounds(metric, each) for each in values)])
+    rows.append(["Test clips scored", *blanks, *(f"{r.clips_scored:,}" for r in results.values())])
+    rows.append(
+        ["Test clips left out", *blanks, *(f"{r.clips_missing:,}" for r in results.values())]
+    )
+    no_video = "Chance" if first.task.form is Form.MULTI_LABEL else "No video"
+    return Table("", ["", *(no_video + name for name in references), *results], rows)
+
+
+def _confusion(name: str, result: Result) -> Table:
+    rows = [
+        [label, *map(str, counts), str(support), figure("recall", recall)]
+        for label, counts, support, recall in zip(
+            result.card.classes,
+            result.scores.confusion or [],
+            result.support,
+            result.scores.by_class["recall"],
+            strict=True,
+        )
+    ]
+    # Numbered columns keep long class names from widening the table.
+    numbered = [[f"{number} {row[0]}", *row[1:]] for number, row in enumerate(rows, 1)]
+    columns = [
+        f"Confusion, {name}",
+        *(str(number + 1) for number in range(len(rows))),
+        "Clips",
+        "Recall",
+    ]
+    return Table("", columns, numbered)
+
+
+def notes(results: list[Result]) -> list[str]:
+    """What a reader must know to trust these figures."""
+    first = results[0]
+    card, games = first.card, first.games.weights.shape[1]
+    lines = [
+        f"Intervals resample the {games} test games."
+        if games > 1
+        else "One test game gives no interval."
+    ]
+    if first.task.form is not Form.REGRESSION and (
+        empty := [
+            name for name, count in zip(card.classes, first.support, strict=True) if not count
+        ]
+    ):
+        lines.append(f"Undefined, with no test positive, and in no mean: {', '.join(empty)}.")
+    shares = zip(card.classes, card.target_mean, first.support, strict=True)
+    if unseen := [name for name, share, count in shares if count and not share]:
+        lines.append(f"Scored, but with no training example: {', '.join(unseen)}.")
+    if untrained := max(
+        r.card.missing[Part.TRAIN] + r.card.missing[Part.VALIDATION] for r in results
+    ):
+        lines.append(f"Training left out {counted(untrained, 'clip')} with no features.")
+    if card.dropped:
+        lines.append(
+            f"The split dropped {'; '.join(f'{why}: {n:,}' for why, n in card.dropped.items())}."
+        )
+    if card.settings.split == SplitRule.RELEASED:
+        lines.append(
+            f"The released split can leak: {card.test_clips_overlapping_training:,} of "
+            f"{card.clips[Part.TEST]:,} test clips overlap training clips."
+        )
+    if card.settings.task == "pitch" and not card.tail_steps:
+        lines.append(
+            "Under this split the head can see a clip's length, which may give its class away."
+        )
+    if card.tail_steps:
+        lines.append(
+            f"The head saw {counted(card.tail_steps, 'step')} from the last {TAIL_S:g} s of "
+            "every clip."
+        )
+    if card.settings.games:
+        lines.append(f"Only these games were used: {', '.join(card.settings.games)}.")
+    return lines

@@ -1,1 +1,0 @@
-"""Results as tables and as JSON. Nothing here prints."""

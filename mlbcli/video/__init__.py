@@ -1,0 +1,1 @@
+"""Decoding, optical flow and pose. Nothing here knows of a workspace."""

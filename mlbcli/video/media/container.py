@@ -1,0 +1,47 @@
+"""Opening a video file, with FFmpeg's errors turned into ours."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from fractions import Fraction
+from pathlib import Path
+from typing import Any, TypeAlias
+
+import av
+from av.container import InputContainer
+from av.stream import Disposition
+from av.video.stream import VideoStream
+
+from mlbcli.core.errors import MlbError
+from mlbcli.video.media.parts import Parts
+
+Packet: TypeAlias = "av.Packet[Any]"
+
+# Python 3.11 gets PyAV 18, which fails on a title that is not UTF-8 unless it is told otherwise.
+_ANY_METADATA: dict[str, Any] = {"metadata_errors": "replace"} if av.__version__ < "19" else {}
+
+
+def fraction(ratio: Any) -> Fraction:
+    """A rate or time base, or zero if it is unset. Each PyAV has its own type for them."""
+    return Fraction(ratio.numerator, ratio.denominator) if ratio else Fraction(0)
+
+
+@contextmanager
+def open_video(path: Path) -> Iterator[tuple[InputContainer, VideoStream]]:
+    """`path` is a file, or a folder of parts."""
+    try:
+        # FFmpeg would read a relative name with a colon as a protocol, and a playlist as links.
+        source: Any = Parts(path).open() if path.is_dir() else str(path.absolute())
+        options = {"protocol_whitelist": "file"}
+        with av.open(source, "r", container_options=options, **_ANY_METADATA) as file:
+            streams = [
+                s for s in file.streams.video if not s.disposition & Disposition.attached_pic
+            ]
+            if not streams or streams[0].codec_context is None:
+                raise MlbError(f"{path.name} holds no video stream that FFmpeg can decode.")
+            yield file, streams[0]
+    except av.FFmpegError as error:
+        if isinstance(error, OSError) and error.filename not in (None, str(path.absolute())):
+            raise  # It concerns a file that the caller is writing.
+        raise MlbError(
+            f"{path.name} cannot be read as a video ({error.strerror}). Get a whole copy of it."
+        ) from error

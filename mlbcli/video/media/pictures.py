@@ -1,0 +1,118 @@
+"""Decoded frames as a viewer sees them: upright, with square pixels, in 8-bit 4:2:0."""
+
+from collections.abc import Iterator
+from fractions import Fraction
+from typing import cast
+
+import av
+import cv2
+import numpy as np
+from av.container import OutputContainer
+from av.video.reformatter import ColorRange, Colorspace, Interpolation, VideoReformatter
+from av.video.stream import VideoStream
+from numpy.typing import NDArray
+
+from mlbcli.core.timeline import Times
+from mlbcli.video.media.container import fraction
+from mlbcli.video.media.decode import VideoReader
+
+Pixels = NDArray[np.uint8]
+
+_RGB_MATRIX, BT601_MATRIX = 0, 6  # FFmpeg's AVColorSpace
+_VIDEO_TO_FULL_RANGE = ((np.arange(256) - 16) * (255 / 219)).round().clip(0, 255).astype(np.uint8)
+
+
+class Scaler:
+    """With no `short_side`, frames keep their height."""
+
+    def __init__(self, stream: VideoStream, short_side: int | None) -> None:
+        height = stream.codec_context.height
+        width = stream.codec_context.width * (fraction(stream.sample_aspect_ratio) or 1)
+        scale = Fraction(short_side) / min(width, height) if short_side else 1
+        self.size = [max(2, int(side * scale / 2) * 2) for side in (width, height)]
+        self.reformatter = VideoReformatter()
+
+    def __call__(self, frame: av.VideoFrame) -> av.VideoFrame:
+        is_rgb = frame.format.is_rgb or frame.colorspace == _RGB_MATRIX
+        is_full_range = frame.color_range == ColorRange.JPEG
+        scaled = self.reformatter.reformat(
+            frame,
+            width=self.size[0],
+            height=self.size[1],
+            format="yuv420p",
+            interpolation=Interpolation.AREA
+            if self.size[1] < frame.height
+            else Interpolation.BICUBIC,
+            dst_colorspace=Colorspace.ITU601 if is_rgb else None,
+            src_color_range=ColorRange.JPEG if is_full_range else None,
+            dst_color_range=ColorRange.MPEG if is_full_range else None,
+            threads=1,
+        )
+        if turns := round(frame.rotation / 90) % 4:
+            planes = [np.rot90(plane, turns) for plane in _planes(scaled)]
+            packed = np.concatenate([plane.ravel() for plane in planes])
+            scaled = av.VideoFrame.from_ndarray(packed.reshape(-1, planes[0].shape[1]), "yuv420p")
+        scaled.colorspace = BT601_MATRIX if is_rgb else frame.colorspace
+        scaled.color_primaries, scaled.color_trc = frame.color_primaries, frame.color_trc
+        return scaled
+
+
+def _planes(frame: av.VideoFrame) -> list[Pixels]:
+    return [
+        np.frombuffer(cast(bytes, plane), np.uint8).reshape(plane.height, -1)[:, : plane.width]
+        for plane in frame.planes
+    ]
+
+
+def rgb(scaled: av.VideoFrame, reformatter: VideoReformatter) -> Pixels:
+    # FFmpeg's quick conversion is darker by a level on average.
+    exact = Interpolation.BILINEAR | Interpolation.ACCURATE_RND | Interpolation.FULL_CHR_H_INT
+    converted = reformatter.reformat(scaled, format="rgb24", interpolation=exact, threads=1)
+    return cast(Pixels, converted.to_ndarray())
+
+
+def rgb_pictures(video: VideoReader, numbers: Times, most_short_side: int) -> Iterator[Pixels]:
+    """These frames of a video, shrunk if their short side is longer."""
+    decoder = video.stream.codec_context
+    is_larger = min(decoder.width, decoder.height) > most_short_side
+    scale = Scaler(video.stream, most_short_side if is_larger else None)
+    reformatter = VideoReformatter()
+    return (np.ascontiguousarray(rgb(scale(frame), reformatter)) for frame in video.frames(numbers))
+
+
+def resized(picture: Pixels, height: int) -> Pixels:
+    """Always a new array."""
+    smoothing = cv2.INTER_AREA if height < len(picture) else cv2.INTER_CUBIC
+    size = max(1, round(picture.shape[1] * height / len(picture))), height
+    return cast(Pixels, cv2.resize(picture, size, interpolation=smoothing))
+
+
+def gray(scaled: av.VideoFrame) -> Pixels:
+    return cast(Pixels, cv2.LUT(_planes(scaled)[0], _VIDEO_TO_FULL_RANGE))
+
+
+class H264Writer:
+    """Encodes scaled frames with their colour tags, which PyAV would otherwise drop."""
+
+    def __init__(
+        self, file: OutputContainer, rate: Fraction, time_base: Fraction, options: dict[str, str]
+    ) -> None:
+        self.file, self.time_base = file, time_base
+        # This and one thread make the bytes the same in every run; callers run many writers.
+        repeatable = {"x264-params": "cpu-independent=1"}
+        self.stream = file.add_stream("libx264", rate, options | repeatable)
+        self.stream.time_base = self.stream.codec_context.time_base = time_base
+        self.stream.codec_context.thread_count = 1
+
+    def write(self, frame: av.VideoFrame, stamp: int) -> None:
+        encoder = self.stream.codec_context
+        if not encoder.is_open:
+            encoder.width, encoder.height, encoder.pix_fmt = frame.width, frame.height, "yuv420p"
+            encoder.colorspace, encoder.color_range = frame.colorspace, ColorRange.MPEG
+            encoder.color_primaries, encoder.color_trc = frame.color_primaries, frame.color_trc
+        frame.pts, frame.time_base = stamp, self.time_base
+        frame.pict_type = av.video.frame.PictureType.NONE  # Else the source's types are forced.
+        self.file.mux(self.stream.encode(frame))
+
+    def finish(self) -> None:
+        self.file.mux(self.stream.encode(None))

@@ -1,0 +1,25 @@
+"""Skeletons drawn onto a picture."""
+
+import cv2
+import numpy as np
+
+from mlbcli.video.pose.models import Picture
+from mlbcli.video.pose.skeleton import BONES, Skeletons, corners, is_seen, to_pixels
+
+_PITCHER = (255, 235, 0)
+_OTHERS = [(0, 200, 255), (255, 105, 220), (120, 255, 140), (170, 150, 255), (255, 255, 255)]
+
+
+def draw_person(picture: Picture, skeleton: Skeletons, track: int, is_pitcher: bool) -> None:
+    height, width, _ = picture.shape
+    colour = _PITCHER if is_pitcher else _OTHERS[track % len(_OTHERS)]
+    thickness = max(1, round(height / (200 if is_pitcher else 400)))
+    points, seen = to_pixels(skeleton, (width, height)).round().astype(int), is_seen(skeleton)
+    for ends in BONES:
+        if seen[list(ends)].all():
+            start, end = points[list(ends)].tolist()
+            cv2.line(picture, start, end, colour, thickness, cv2.LINE_AA)
+    x, y = to_pixels(np.asarray(corners(skeleton)[0]), (width, height)).astype(int).tolist()
+    name, size = "pitcher" if is_pitcher else str(track), max(0.35, height / 900)
+    place = x, y - height // 25
+    cv2.putText(picture, name, place, cv2.FONT_HERSHEY_SIMPLEX, size, colour, 1, cv2.LINE_AA)

@@ -1,0 +1,105 @@
+"""The pose models by name. Naming one loads nothing, so a finished stage is quick to check."""
+
+import threading
+import zipfile
+from dataclasses import dataclass
+from importlib.util import find_spec
+from pathlib import Path
+from typing import TYPE_CHECKING, Protocol
+
+import numpy as np
+from numpy.typing import NDArray
+
+from mlbcli.core.devices import resolve_device
+from mlbcli.core.errors import MlbError
+from mlbcli.core.options import PoseModel
+from mlbcli.core.pinned import fetch_pinned, hub_weights, user_cache
+
+if TYPE_CHECKING:
+    from mlbcli.video.pose.detector import Detector
+
+# Google publishes BlazePose inside this wheel. Installing it would force numpy 1.
+BLAZEPOSE_WHEEL = (
+    "https://files.pythonhosted.org/packages/ad/83/56f760fecdc60de84c529d6c05c9dfc7d972617c6632bd"
+    "254d5e021e5b16/mediapipe-0.10.21-cp311-cp311-manylinux_2_28_x86_64.whl"
+)
+_WHEEL_SHA256 = "05dc4a9e593655a79558d05d6227d31018c2537a4bd3362b51e230cf22aecfe3"
+_BLAZEPOSE_MEMBER = "mediapipe/modules/pose_landmark/pose_landmark_full.tflite"
+VITPOSE_REPOSITORY = "usyd-community/vitpose-base-simple"
+
+Picture = NDArray[np.uint8]
+
+
+@dataclass(frozen=True)
+class Region:
+    """Where to look for one person, in pixels. `tilt` is his lean to the right, in radians."""
+
+    x: float
+    y: float
+    width: float
+    height: float
+    tilt: float = 0
+
+
+@dataclass(frozen=True)
+class Estimate:
+    """Joints x (x, y, confidence) in pixels, in the model's layout; and where to look next."""
+
+    keypoints: NDArray[np.float32]
+    region: Region
+
+
+class Estimator(Protocol):
+    def __call__(self, picture: Picture, regions: list[Region]) -> list[Estimate | None]: ...
+
+
+@dataclass(frozen=True)
+class Finder:
+    """Names a detector and a pose model on a device. It can be sent to a worker."""
+
+    model: PoseModel
+    revision: str | None
+    device: str
+
+    def get(self) -> tuple["Detector", Estimator]:
+        with _loading:
+            if self not in _loaded:
+                _loaded[self] = self._load()
+            return _loaded[self]
+
+    def _load(self) -> tuple["Detector", Estimator]:
+        check_installed()
+        from mlbcli.video.pose.detector import Detector
+
+        device = resolve_device(self.device)
+        if self.model is PoseModel.VITPOSE:
+            from mlbcli.video.pose.vitpose import VitPose
+
+            estimator: Estimator = VitPose(device, self.revision)
+        else:
+            from mlbcli.video.pose.blazepose import BlazePose
+
+            estimator = BlazePose(_blazepose_weights(user_cache()))
+        return Detector(device), estimator
+
+
+_loading = threading.Lock()
+_loaded: dict[Finder, tuple["Detector", Estimator]] = {}
+
+
+def check_installed() -> None:
+    if not find_spec("transformers") or not find_spec("ai_edge_litert"):
+        raise MlbError(
+            "Finding poses needs the pose extra. In mlb's source folder, run: pip install '.[pose]'"
+        )
+
+
+def revision_of(model: PoseModel) -> str | None:
+    """ViTPose has no pin in the code, so each set of poses is pinned to the commit in use."""
+    return hub_weights(VITPOSE_REPOSITORY, None).parent.name if model is PoseModel.VITPOSE else None
+
+
+def _blazepose_weights(folder: Path) -> bytes:
+    advice = f"Or put that file in {folder} yourself."
+    with zipfile.ZipFile(fetch_pinned(BLAZEPOSE_WHEEL, folder, _WHEEL_SHA256, advice)) as wheel:
+        return wheel.read(_BLAZEPOSE_MEMBER)

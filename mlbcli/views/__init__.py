@@ -1,1 +1,0 @@
-"""Clips as views of what the stages have stored."""

@@ -1,0 +1,1 @@
+"""What some wanted runs still lack, and running the stages that make it."""

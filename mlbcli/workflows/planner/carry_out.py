@@ -1,0 +1,175 @@
+"""Running a plan. Failed clips do not hold up the rest, but a stage that stops ends it all."""
+
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, field, replace
+from queue import SimpleQueue
+
+from mlbcli.core.errors import MlbError, StopStage
+from mlbcli.core.options import Access, Featuring
+from mlbcli.core.progress import Outcome, Reporter
+from mlbcli.core.records import DONE, Clip
+from mlbcli.running import workers
+from mlbcli.stages.train.stage import Request as TrainRequest
+from mlbcli.stages.train.stage import train
+from mlbcli.store.origin import current_videos
+from mlbcli.store.videos import is_fetched
+from mlbcli.workflows.planner.plan import Plan
+
+
+@dataclass
+class Progress:
+    runs: dict[TrainRequest, str] = field(default_factory=dict)
+    complete: bool = True
+
+
+def carry_out(plan: Plan, reporter: Reporter, access: Access, keep_going: bool = False) -> Progress:
+    """With `keep_going`, a step that is refused is named, and the others still run."""
+    return _Chain(reporter, access, keep_going).run(plan)
+
+
+class _Chain:
+    """Each stage is imported when it has work, so that a finished plan is quick to check."""
+
+    def __init__(self, reporter: Reporter, access: Access, keep_going: bool) -> None:
+        self.reporter, self.access, self.keep_going = reporter, access, keep_going
+        self.progress, self.refusals = Progress(), set[str]()
+
+    def run(self, plan: Plan) -> Progress:
+        if plan.lacks_data:
+            self._make_frames(plan)
+            plan = plan.again()
+            self._make_features(plan)
+            self._make_poses(plan)
+            plan = plan.again()
+        finished, has_all_data = plan.finished_runs(), self.progress.complete
+        for run in plan.goal.runs:
+            with self._attempt():
+                self.progress.runs[run] = finished.get(run) or self._train(plan, run, has_all_data)
+        return self.progress
+
+    @contextmanager
+    def _attempt(self) -> Iterator[None]:
+        try:
+            yield
+        except MlbError as error:
+            if isinstance(error, StopStage) or not self.keep_going:
+                raise
+            self.progress.complete = False
+            if str(error) not in self.refusals:
+                self.refusals.add(str(error))
+                self.reporter.note(f"Going on without this step: {error}")
+
+    def _conclude(self, *outcomes: Outcome) -> None:
+        for outcome in outcomes:
+            self.reporter.finished(outcome)
+            self.progress.complete &= outcome.complete
+        # Runs on a part of the data would cost hours, and would be made again.
+        if any(outcome.stopped for outcome in outcomes):
+            raise StopStage("Stopped before training. Run the command again to go on.")
+
+    def _make_frames(self, plan: Plan) -> None:
+        """Each video is extracted as soon as it is there, while the next ones download."""
+        from mlbcli.stages.extract.stage import extract
+
+        waiting = {request: set(clips) for request, clips in plan.lacking_frames.items()}
+        extracted, downloads = Outcome("extract", "clip"), list[Outcome]()
+        with self._downloading(plan, downloads.append) as batches:
+            for pending in batches:
+                for request, clips in waiting.items():
+                    ready = _decodable(plan, {c for c in clips if c.video_id not in pending})
+                    clips -= ready
+                    if ready:
+                        with self._attempt():
+                            job = plan.job_for(ready)
+                            extracted.add(extract(plan.store, job, self.reporter, request))
+                    if extracted.stopped:  # Raising is what ends the downloads.
+                        self._conclude(extracted)
+        self._conclude(*downloads, *([extracted] if extracted.has_rows else []))
+
+    @contextmanager
+    def _downloading(
+        self, plan: Plan, on_end: Callable[[Outcome], None]
+    ) -> Iterator[Iterator[set[str]]]:
+        """Gives the videos that are still to come: at first, and whenever more have arrived."""
+        if not plan.lacking_video:
+            yield iter([set()])
+            return
+        from mlbcli.stages.download.stage import download
+
+        job = plan.job_for(clip for clips in plan.lacking_video.values() for clip in clips)
+        arrivals = SimpleQueue[str | None]()
+
+        def fetch() -> None:
+            try:
+                with self._attempt():
+                    arguments = replace(job, workers=None), self.reporter, self.access
+                    on_end(download(plan.store, *arguments, plan.goal.folder, arrivals.put))
+            finally:
+                arrivals.put(None)
+
+        def batches() -> Iterator[set[str]]:
+            pending = set(plan.lacking_video)
+            while True:
+                yield pending
+                arrived = [arrivals.get(), *(arrivals.get() for _ in range(arrivals.qsize()))]
+                if None in arrived:
+                    break
+                pending.difference_update(arrived)
+            fetching.result()
+            yield set()
+
+        with workers.threads(1) as pool:
+            fetching = pool.executor.submit(fetch)
+            yield batches()
+
+    def _make_features(self, plan: Plan) -> None:
+        from mlbcli.stages.features.stage import features
+
+        for wanted, lacking in plan.lacking_features.items():
+            if not any(plan.frames.has_stream(c, wanted.fps, wanted.stream) for c in lacking):
+                continue
+            # Finished clips go too, in case the name has stood for another version until now.
+            clips = [
+                clip
+                for clip in plan.clips[wanted]
+                if (row := plan.frames.tried_row(clip, wanted.fps))
+                and row.size == plan.sizes[wanted.fps]
+            ]
+            with self._attempt():
+                file = plan.own_weights(wanted)
+                request = Featuring(
+                    wanted.backbone, (wanted.stream,), wanted.fps, plan.goal.crop, file
+                )
+                self._conclude(*features(plan.store, plan.job_for(clips), self.reporter, request))
+
+    def _make_poses(self, plan: Plan) -> None:
+        for request, lacking in plan.lacking_poses.items():
+            if clips := _decodable(plan, lacking):
+                from mlbcli.stages.pose.stage import find_poses
+
+                with self._attempt():
+                    job = plan.job_for(clips)
+                    self._conclude(find_poses(plan.store, job, self.reporter, request))
+
+    def _train(self, plan: Plan, run: TrainRequest, has_all_data: bool) -> str:
+        try:
+            (name,) = train(plan.store, run, self.reporter).names
+        except MlbError as error:
+            if has_all_data or self.keep_going or isinstance(error, StopStage):
+                raise
+            raise StopStage(
+                "No run can be made from the clips that the failures above have left. Mend those, "
+                "or name the other videos with --games."
+            ) from error
+        return name
+
+
+def _decodable(plan: Plan, clips: set[Clip]) -> set[Clip]:
+    """The others are of a video whose download has failed, and has been reported."""
+    videos = current_videos(plan.store) if clips else {}
+    return {
+        clip
+        for clip in clips
+        if (video := videos[clip.video_id]).status == DONE and is_fetched(video, clip)
+    }

@@ -1,0 +1,61 @@
+"""What was found in a video."""
+
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from mlbcli.video.media.frame_index import FrameIndex
+
+# Start and end, in seconds of the video.
+Span = tuple[float, float]
+
+
+@dataclass(frozen=True)
+class Detection:
+    label: str
+    start_s: float
+    end_s: float
+    score: float
+
+
+@dataclass
+class Reading:
+    """What the runs say of one clip. A field is None where no run speaks to it."""
+
+    start_s: float
+    end_s: float
+    labels: list[str] | None = None
+    speed_mph: float | None = None
+    # The chosen class of each single-label task, such as `type`.
+    answers: dict[str, str] = field(default_factory=dict)
+    # By task and class.
+    scores: dict[str, dict[str, float]] = field(default_factory=dict)
+    error: str | None = None
+
+    @property
+    def summary(self) -> str:
+        outcome = None if self.labels is None else ", ".join(self.labels) or "no label"
+        speed = None if self.speed_mph is None else f"{self.speed_mph:.1f} mph"
+        return " | ".join(filter(None, [outcome, *self.answers.values(), speed])) or "no result"
+
+
+@dataclass(frozen=True)
+class Findings:
+    video: Path
+    index: FrameIndex
+    span: Span
+    # None without a detection run.
+    events: list[Detection] | None
+    # None without a run for clips.
+    clips: list[Reading] | None
+    # Whether a run learnt from the demo's drawings.
+    synthetic: bool = False
+
+    @property
+    def rows(self) -> list[Reading]:
+        """What tables, subtitles and cuts are made of: the clips, or else the events."""
+        if self.clips is not None:
+            return self.clips
+        return [
+            Reading(e.start_s, e.end_s, [e.label], scores={"detect": {e.label: e.score}})
+            for e in self.events or ()
+        ]

@@ -1,0 +1,99 @@
+"""The runs that are asked about a video, checked before any work is done."""
+
+from collections import defaultdict
+from dataclasses import dataclass
+from pathlib import Path
+
+from mlbcli.core.errors import MlbError
+from mlbcli.core.options import Stream
+from mlbcli.core.pinned import user_cache
+from mlbcli.core.progress import Reporter
+from mlbcli.core.timeline import Timeline
+from mlbcli.experiments.runs import RunFolder, Timing
+from mlbcli.experiments.trained import TrainedRun
+from mlbcli.models.backbones import catalogue
+
+# The release's clip lengths, for a run of format version 1.
+_RELEASED_PITCH_S, _RELEASED_CONTINUOUS_S = 7.0, 110.0
+
+
+@dataclass(frozen=True)
+class Member:
+    run: TrainedRun
+    timing: Timing
+    # The backbone's file; None for pose.
+    weights: Path | None
+
+
+class Panel:
+    """Runs of one task are averaged, as two streams are."""
+
+    def __init__(
+        self, folders: list[RunFolder], weights: list[Path], device: str, reporter: Reporter
+    ) -> None:
+        self.members = [_member(f, weights, device, reporter) for f in dict.fromkeys(folders)]
+        by_task = defaultdict(list)
+        for member in self.members:
+            by_task[member.run.task.name].append(member)
+            if (first := by_task[member.run.task.name][0].run).classes != member.run.classes:
+                raise MlbError(
+                    f'"{first.name}" and "{member.run.name}" have different classes, so their '
+                    "scores cannot be combined. Give one of them."
+                )
+        self.detectors: list[Member] = by_task.pop("detect", [])
+        self.by_task: dict[str, list[Member]] = dict(by_task)
+        self.readers = [member for members in by_task.values() for member in members]
+        if self.is_synthetic:
+            reporter.note("SYNTHETIC: these runs learnt from drawings, and know no real broadcast.")
+
+    @property
+    def is_synthetic(self) -> bool:
+        return any(member.run.card.synthetic for member in self.members)
+
+    @property
+    def clip_s(self) -> float:
+        return max(member.timing.clip_s for member in self.readers)
+
+    def check_rate(self, video: Path, timeline: Timeline) -> None:
+        for run in (member.run for member in self.members):
+            if not timeline.can_give(fps := run.settings.features.fps or 0):
+                raise MlbError(
+                    f"{video.name} has {timeline.average_fps:.4g} frames a second, and "
+                    f'"{run.name}" '
+                    f"was trained at {fps:g} fps. Use a better copy, or a run of a lower "
+                    "frame rate."
+                )
+
+
+def _member(folder: RunFolder, weights: list[Path], device: str, reporter: Reporter) -> Member:
+    run = TrainedRun(folder, device)
+    features, timing = run.settings.features, run.card.timing
+    if not features.backbone:
+        raise MlbError(
+            f'"{run.name}" was trained on the imported set "{features.name}", which mlb cannot '
+            "compute for a video. Use a run on mlb's own features, or give yours to "
+            "mlbcli.load_run(...).scores in Python."
+        )
+    if timing is None:
+        timing = Timing(_RELEASED_CONTINUOUS_S if run.task.per_step else _RELEASED_PITCH_S, {})
+        reporter.note(
+            f'"{run.name}" does not record its clips\' length, so {timing.clip_s:g} s is taken, as '
+            "in the release. Train it again with --force to record it."
+        )
+    return Member(run, timing, None if features.is_pose else _own_weights(folder, weights))
+
+
+def _own_weights(folder: RunFolder, offered: list[Path]) -> Path:
+    """The very file that the run's features were made with."""
+    features = folder.card.settings.features
+    backbone, stream = features.backbone or "", Stream(features.stream or "")
+    beside = folder.path.parent.parent / "data" / "weights"
+    known = [*offered, *(file for file in sorted(beside.glob("*")) if file.is_file())]
+    for file in (*known, None):
+        found = catalogue.find_weights(backbone, stream, file, user_cache())
+        if found.sha256 == features.weights:
+            return found.path
+    raise MlbError(
+        f'"{folder.name}" was trained with other {backbone} weights than the published ones: their '
+        f"SHA-256 is {features.weights}. Give that file with --weights."
+    )

@@ -1,0 +1,162 @@
+"""From a video to its events and its pitches."""
+
+import math
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+import numpy as np
+
+from mlbcli.core.errors import MlbError
+from mlbcli.core.options import MAX_TIME_S, Job
+from mlbcli.core.progress import Reporter, clock
+from mlbcli.core.timeline import within
+from mlbcli.models.metrics.bootstrap import Floats
+from mlbcli.models.metrics.events import propose, step_edges
+from mlbcli.models.metrics.scores import to_scores
+from mlbcli.models.tasks import TAIL_S, Form, Task
+from mlbcli.store.feature_files import read_features, read_times
+from mlbcli.video.media.frame_index import FrameIndex
+from mlbcli.video.media.verify import verify
+from mlbcli.workflows.predict import layout
+from mlbcli.workflows.predict.findings import Detection, Findings, Reading, Span
+from mlbcli.workflows.predict.panel import Member, Panel
+from mlbcli.workflows.predict.sandbox import Sandbox, sandbox
+
+# Without detection, a video is one clip. Past both of these, it is surely more than one pitch.
+LONGEST_CLIP_S, MOST_CLIP_LENGTHS = 20, 4
+
+
+@dataclass(frozen=True)
+class Request:
+    job: Job
+    threshold: float
+    start_s: float = 0
+    end_s: float | None = None
+
+
+def open_source(video: Path, panel: Panel, request: Request) -> tuple[FrameIndex, Span]:
+    """Refuses a video that these runs cannot be asked about."""
+    if not video.is_file():
+        raise MlbError(f"There is no file {video}.")
+    if str(video).encode(errors="replace").decode() != str(video):
+        raise MlbError(
+            f"The name {str(video)!a} is not UTF-8, so it cannot be recorded. Rename it."
+        )
+    scanned = verify(video)
+    timeline = scanned.index.timeline
+    if scanned.shortfall and request.end_s is None:
+        raise MlbError(
+            f"{video.name} is incomplete: {scanned.shortfall}. Get a whole copy of it, or give "
+            f"--end {math.floor(timeline.duration_s)} for the part that is there."
+        )
+    panel.check_rate(video, timeline)
+    start_s, end_s = (
+        request.start_s,
+        _last_s(scanned.index) if request.end_s is None else request.end_s,
+    )
+    if not start_s < end_s <= min(timeline.duration_s + 0.5 / timeline.average_fps, MAX_TIME_S):
+        raise MlbError(
+            f"{start_s:g} to {end_s:g} s is not a part of {video.name}, which lasts "
+            f"{timeline.duration_s:.2f} s."
+        )
+    if not panel.detectors and end_s - start_s > max(
+        LONGEST_CLIP_S, MOST_CLIP_LENGTHS * panel.clip_s
+    ):
+        raise MlbError(
+            f"{video.name} is {clock(end_s - start_s)} long, and these runs learnt from "
+            "single pitches "
+            f"of {panel.clip_s:.3g} s. Add a --run of the detect task, or give --start and --end."
+        )
+    return scanned.index, (start_s, end_s)
+
+
+def predict(video: Path, panel: Panel, request: Request, reporter: Reporter) -> Findings:
+    video = video.absolute()
+    index, span = open_source(video, panel, request)
+    key = span, [member.run.settings.features.fingerprint for member in panel.members]
+    with sandbox(video, index, key, request.job, reporter) as box:
+        events = _events(box, panel.detectors, span, request.threshold) if panel.detectors else None
+        clips = None
+        if panel.readers:
+            clips = [Reading(*span)] if events is None else _pitches(events, panel, index, span)
+            for members in panel.by_task.values() if clips else ():
+                _read_clips(box, members, panel.readers, clips, request.threshold)
+    return Findings(video, index, span, events, clips, panel.is_synthetic)
+
+
+def _last_s(index: FrameIndex) -> float:
+    return math.floor(index.timeline.duration_s * 1000) / 1000
+
+
+def _pitches(events: list[Detection], panel: Panel, index: FrameIndex, span: Span) -> list[Reading]:
+    """A file of about one pitch's length is a clip already, unless it shows two."""
+    found = layout.pitches(events, panel.detectors[0].timing, panel.clip_s, _last_s(index))
+    if (
+        span == (0, _last_s(index))
+        and span[1] <= layout.WHOLE_UP_TO * panel.clip_s
+        and len(found) < 2
+    ):
+        return [replace(found[0] if found else Reading(*span, []), start_s=0, end_s=span[1])]
+    return found
+
+
+def _step_logits(
+    box: Sandbox, member: Member, peers: list[Member], span: Span
+) -> tuple[Floats, Floats]:
+    spans, used_parts = zip(*layout.windows(span, member.timing.clip_s), strict=True)
+    times_s, logits = [], []
+    for file, used in zip(box.feature_files(member, list(spans), peers), used_parts, strict=True):
+        if isinstance(file, MlbError):
+            raise file
+        is_used = within(own_times_s := read_times(file), *used)
+        times_s.append(own_times_s[is_used])
+        logits.append(member.run.logits(read_features(file))[is_used])
+    return np.concatenate(times_s), np.concatenate(logits)
+
+
+def _events(box: Sandbox, members: list[Member], span: Span, threshold: float) -> list[Detection]:
+    streams = [_step_logits(box, member, members, span) for member in members]
+    times_s, events = streams[0][0], []
+    edges_s = step_edges(times_s).clip(*span)
+    for number, label in enumerate(members[0].run.classes):
+        logits = np.mean([np.interp(times_s, own_s, rows[:, number]) for own_s, rows in streams], 0)
+        events += [
+            Detection(label, round(start_s, 2), min(round(end_s, 2), span[1]), score)
+            for start_s, end_s, score in propose(
+                to_scores(Form.MULTI_LABEL, logits), edges_s
+            ).tolist()
+            if score >= threshold and end_s - start_s > 0.01
+        ]
+    return sorted(events, key=lambda event: event.start_s)
+
+
+def _read_clips(
+    box: Sandbox, members: list[Member], peers: list[Member], clips: list[Reading], threshold: float
+) -> None:
+    """Fill in one task. A clip that any of its runs cannot read gets the reason instead."""
+    files = [box.feature_files(m, [_seen_part(m, clip) for clip in clips], peers) for m in members]
+    for clip, own in zip(clips, zip(*files, strict=True), strict=True):
+        if errors := [file for file in own if isinstance(file, MlbError)]:
+            clip.error = str(errors[0])
+            continue
+        logits = [m.run.logits(read_features(file)) for m, file in zip(members, own, strict=True)]
+        run = members[0].run
+        values = to_scores(run.task.form, np.mean(logits, axis=0))[0].tolist()
+        _fill(clip, run.task, dict(zip(run.classes, values, strict=True)), threshold)
+
+
+def _seen_part(member: Member, clip: Reading) -> Span:
+    """Under `pitch`, a backbone that sees context was shown the clip's last seconds alone."""
+    is_tail = member.run.card.tail_steps and member.run.settings.features.sees_context
+    return max(clip.start_s, clip.end_s - TAIL_S) if is_tail else clip.start_s, clip.end_s
+
+
+def _fill(clip: Reading, task: Task, scores: dict[str, float], threshold: float) -> None:
+    if task.form is Form.REGRESSION:
+        (clip.speed_mph,) = scores.values()
+        return
+    clip.scores[task.name] = scores
+    if task.form is Form.MULTI_LABEL:
+        clip.labels = [label for label, score in scores.items() if score >= threshold]
+    else:
+        clip.answers[task.name] = max(scores, key=scores.__getitem__)

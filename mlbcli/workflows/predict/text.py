@@ -1,0 +1,115 @@
+"""Findings as tables, JSON, CSV and WebVTT."""
+
+import html
+from collections.abc import Iterator
+from dataclasses import asdict
+from typing import Any
+
+from mlbcli.core.options import Kind
+from mlbcli.core.progress import clock, counted
+from mlbcli.output.table import Table
+from mlbcli.workflows.predict.findings import Findings, Reading
+from mlbcli.workflows.predict.panel import Panel
+
+
+def to_object(found: Findings, panel: Panel) -> dict[str, Any]:
+    return {
+        "video": str(found.video),
+        "start_s": found.span[0],
+        "end_s": found.span[1],
+        "runs": [member.run.name for member in panel.members],
+        "synthetic": found.synthetic,
+        "events": None if found.events is None else list(map(asdict, found.events)),
+        "clips": None if found.clips is None else list(map(_clip_object, found.clips)),
+    }
+
+
+def _clip_object(clip: Reading) -> dict[str, Any]:
+    return asdict(clip) | {"pitch_type": clip.answers.get("type")}
+
+
+def to_rows(all_found: list[Findings], panel: Panel) -> list[list[object]]:
+    """Columns that `mlb index` reads. One that no run fills is left out, as it would say "none"."""
+    tasks = {member.run.task.name for member in panel.members}
+    filled = {
+        "labels": bool(tasks & {"activity", "detect"}),
+        "type": "type" in tasks,
+        "speed": "speed" in tasks,
+        "kind": "pitch" in tasks,
+        **{task: task in tasks for task in ("fastball", "fast-slow")},
+        "confidence": tasks != {"speed"},
+    }
+    columns: list[Any] = ["video", "start", "end", *(name for name, used in filled.items() if used)]
+    rows = [columns]
+    for found in all_found:
+        for row in found.rows:
+            cells = row.answers | {
+                "video": str(found.video),
+                "start": row.start_s,
+                "end": row.end_s,
+                "labels": "; ".join(row.labels or ()),
+                "speed": row.speed_mph and round(row.speed_mph, 1),
+                "kind": Kind.NEGATIVE if row.answers.get("pitch") == "no pitch" else Kind.SEGMENTED,
+                "confidence": _confidence(row),
+            }
+            rows.append([cells.get(column) for column in columns])
+    return rows
+
+
+def _confidence(row: Reading) -> float | None:
+    """That of the least sure answer in the row, so that sorting by it shows what to check."""
+    of_labels = row.scores.get("activity") or row.scores.get("detect", {})
+    sure = [max(score, 1 - score) for score in of_labels.values()]
+    sure += [row.scores[task][answer] for task, answer in row.answers.items()]
+    return round(min(sure), 3) if sure else None
+
+
+def to_webvtt(found: Findings) -> str:
+    cues = [
+        f"{clock(row.start_s, subtitle=True)} --> {clock(row.end_s, subtitle=True)}\n"
+        f"{html.escape(' '.join(row.summary.split()), quote=False)}\n"
+        for row in found.rows
+    ]
+    return "\n".join(["WEBVTT" + " - SYNTHETIC runs" * found.synthetic + "\n", *cues])
+
+
+def to_tables(found: Findings, panel: Panel) -> Iterator[Table]:
+    title = "SYNTHETIC " * found.synthetic + found.video.name
+    if found.clips is None:
+        rows = [
+            [e.label, clock(e.start_s), clock(e.end_s), f"{e.score:.2f}"]
+            for e in found.events or ()
+        ]
+        yield Table(
+            f"{title}: {counted(len(rows), 'event')}", ["Event", "Start", "End", "Score"], rows
+        )
+    elif [(clip.start_s, clip.end_s) for clip in found.clips] == [found.span]:
+        yield _one_clip(title, found.clips[0])
+    else:
+        yield _pitch_log(title, found.clips, panel)
+
+
+def _one_clip(title: str, clip: Reading) -> Table:
+    rows = [["speed", "mph", f"{clip.speed_mph:.1f}"]] if clip.speed_mph is not None else []
+    for task, scores in clip.scores.items():
+        ranked = sorted(scores, key=scores.__getitem__, reverse=True)
+        rows += [[task * (name == ranked[0]), name, f"{scores[name]:.3f}"] for name in ranked]
+    return Table(f"{title}: {clip.summary}", ["Task", "Class", "Score"], rows)
+
+
+def _pitch_log(title: str, clips: list[Reading], panel: Panel) -> Table:
+    tasks = [task for task in panel.by_task if task not in ("activity", "speed")]
+    has_speed = "speed" in panel.by_task
+    rows = [
+        [
+            ", ".join(clip.labels or ["no label"]),
+            clock(clip.start_s),
+            *(clip.answers.get(task, "") for task in tasks),
+            *["" if clip.speed_mph is None else f"{clip.speed_mph:.1f}"] * has_speed,
+        ]
+        for clip in clips
+    ]
+    columns = ["Outcome", "Start", *map(str.capitalize, tasks), *["mph"] * has_speed]
+    return Table(
+        f"{title}: {len(rows):,} {'pitch' if len(rows) == 1 else 'pitches'}", columns, rows
+    )

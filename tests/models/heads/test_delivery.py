@@ -1,0 +1,79 @@
+import numpy as np
+import pytest
+import torch
+from torch.nn.utils.rnn import pad_sequence
+
+from mlbcli.models.heads.delivery import Bodies, TypicalDelivery
+from mlbcli.models.heads.kinematics import body_joints
+from tests.support.people import delivery
+
+LEFT_FOR_RIGHT = [0, 1, 5, 6, 7, 2, 3, 4, 11, 12, 13, 8, 9, 10, 15, 14, 17, 16]
+LIFTS = np.random.default_rng(0).uniform(10, 30, 60)
+
+
+def bodies(*clips):
+    features = pad_sequence([torch.from_numpy(clip) for clip in clips], batch_first=True)
+    mask = features.any(2)
+    return Bodies(body_joints(features, mask), mask)
+
+
+def left_handed(clip):
+    return (clip.reshape(-1, 18, 3)[:, LEFT_FOR_RIGHT] * np.float32([-1, 1, 1])).reshape(-1, 54)
+
+
+@pytest.fixture(scope="module")
+def typical():
+    clips = [delivery(lift, 50 + n % 9, seed=n) for n, lift in enumerate(LIFTS)]
+    fitted = TypicalDelivery()
+    fitted.fit([bodies(*clips[:32]), bodies(*clips[32:])])
+    return fitted
+
+
+def errors(typical, clips, lifts):
+    """In frames. The first phase lies at some fixed distance from the lift."""
+    reference = typical.starts(bodies(delivery(20, 55))).item() - 20
+    return np.abs(typical.starts(bodies(*clips))[:, 0].numpy() - lifts - reference)
+
+
+def test_new_clips_are_aligned_to_a_tenth_of_a_frame(typical):
+    lifts = np.linspace(12, 17, 23)
+    assert errors(typical, [delivery(lift, 45, seed=99) for lift in lifts], lifts).max() < 0.1
+
+
+def test_a_left_hander_and_clips_that_miss_the_lift_or_the_throw_are_aligned(typical):
+    clips = [left_handed(delivery(15.4, 45)), delivery(-3.3, 30), delivery(40.7, 46)]
+    assert errors(typical, clips, [15.4, -3.3, 40.7]).max() < 0.3
+
+
+def test_a_departure_shows_at_one_step_wherever_the_frames_fall(typical):
+    for lift in (12, 18.5, 25.25):
+        pair = bodies(delivery(lift, 50), delivery(lift, 50, elbow_out=8))
+        plain, odd = typical.departures(pair, typical.starts(pair))
+        # The right elbow's place across. Its cue comes 8 frames after the lift, which is step 24.
+        change = (odd - plain)[:, 4]
+        assert change.argmax() == pytest.approx(32, abs=1)
+        assert change.max() > 0.5
+        assert change[:27].abs().max() < 0.1
+
+
+@pytest.mark.parametrize("every", [2, 5])
+def test_a_mix_of_hands_departs_as_one_hand_does(every):
+    clips = [delivery(lift, 50, elbow_out=n % 3 * 4, seed=n) for n, lift in enumerate(LIFTS)]
+    mixed = [clip if n % every else left_handed(clip) for n, clip in enumerate(clips)]
+    sizes = []
+    for each in (bodies(*clips), bodies(*mixed)):
+        (fitted := TypicalDelivery()).fit([each])
+        # Which hand is taken as typical is a toss-up for an even mix, so compare sizes alone.
+        sizes.append(fitted.departures(each, fitted.starts(each)).abs().mean(2))
+    torch.testing.assert_close(*sizes, atol=0.03, rtol=0)
+
+
+def test_padding_and_frames_without_the_pitcher_change_nothing(typical):
+    short = delivery(14.6, 40)
+    alone = bodies(short)
+    together = bodies(np.vstack([short, np.zeros((9, 54), np.float32)]), delivery(30, 80))
+    first, second = (
+        typical.departures(each, typical.starts(each))[0] for each in (alone, together)
+    )
+    torch.testing.assert_close(first, second, atol=1e-3, rtol=0)
+    assert first[:8].abs().max() == 0 < first[24].abs().max()
