@@ -43,7 +43,7 @@ def train(
     from mlbcli.cli.console import ConsoleReporter, say
     from mlbcli.stages.train import stage
 
-    request = stage.Request(
+    request = stage.TrainRequest(
         task, head, features, split, recipe, epochs, seed, o.split_list(games), name, force, device
     )
     trained = stage.train(o.open_store(context), request, ConsoleReporter())

@@ -10,8 +10,8 @@ from mlbcli.cli import options as o
 from mlbcli.core.errors import MlbError, StopStage
 
 if TYPE_CHECKING:
+    from mlbcli.workflows.predict.ensemble import Ensemble
     from mlbcli.workflows.predict.findings import Findings
-    from mlbcli.workflows.predict.panel import Panel
 
 
 class Form(StrEnum):
@@ -86,25 +86,25 @@ def predict(
     folders = [find_run(root, name) for name in runs]
 
     from mlbcli.workflows.predict import run
-    from mlbcli.workflows.predict.panel import Panel
+    from mlbcli.workflows.predict.ensemble import Ensemble
     from mlbcli.workflows.predict.videos import write_clips, write_overlay
 
     # A folder that cannot be made must show now, and not after an hour's work.
     for folder in filter(None, (clips, output and output.parent, overlay and overlay.parent)):
         folder.mkdir(parents=True, exist_ok=True)
-    panel = Panel(folders, weights or [], device, reporter)
+    ensemble = Ensemble(folders, weights or [], device, reporter)
     job = o.make_job(None, None, None, workers, False, device)
-    request, all_found, problems = run.Request(job, threshold, start_s, end_s), [], []
+    request, all_found, problems = run.PredictOptions(job, threshold, start_s, end_s), [], []
     for video in videos:
         try:
-            all_found.append(run.predict(video, panel, request, reporter))
+            all_found.append(run.predict(video, ensemble, request, reporter))
         except StopStage:
             raise
         except MlbError as error:
             problems.append(str(error))
     if not all_found:
         raise MlbError("\n".join(dict.fromkeys(problems)))
-    _emit(all_found, panel, form, output)
+    _emit(all_found, ensemble, form, output)
     for found in all_found:
         problems += [
             f"{found.video.name} at {row.start_s:g} s: {row.error}"
@@ -132,16 +132,18 @@ def _chosen_form(form: Form | None, output: Path | None, force: bool) -> Form:
     return Form(named)
 
 
-def _emit(all_found: list["Findings"], panel: "Panel", form: Form, output: Path | None) -> None:
+def _emit(
+    all_found: list["Findings"], ensemble: "Ensemble", form: Form, output: Path | None
+) -> None:
     from mlbcli.cli.console import print_tables, to_json, write_text
     from mlbcli.output.table import to_csv
     from mlbcli.workflows.predict import text
 
     if form is Form.TABLE:
-        print_tables(table for found in all_found for table in text.to_tables(found, panel))
+        print_tables(table for found in all_found for table in text.to_tables(found, ensemble))
     elif form is Form.JSON:
-        write_text(to_json([text.to_object(found, panel) for found in all_found]), output)
+        write_text(to_json([text.to_object(found, ensemble) for found in all_found]), output)
     elif form is Form.CSV:
-        write_text(to_csv(text.to_rows(all_found, panel)), output)
+        write_text(to_csv(text.to_rows(all_found, ensemble)), output)
     else:
         write_text(text.to_webvtt(all_found[0]), output)

@@ -65,7 +65,7 @@ def run(
     from mlbcli.cli.console import ConsoleReporter
     from mlbcli.core.devices import job_devices
     from mlbcli.stages.index import index, index_if_needed
-    from mlbcli.stages.train.stage import Request as TrainRequest
+    from mlbcli.stages.train.stage import TrainRequest
     from mlbcli.store.features import FeatureSets
     from mlbcli.workflows.planner.carry_out import carry_out
     from mlbcli.workflows.planner.plan import Plan
@@ -155,7 +155,7 @@ def reproduce(
     """
     from mlbcli.cli.console import ConsoleReporter, print_csv, print_json, print_tables
     from mlbcli.stages.index import index_if_needed
-    from mlbcli.workflows.paper.request import Request
+    from mlbcli.workflows.paper.reproduction import Reproduction
     from mlbcli.workflows.paper.table_data import table_object, table_rows
     from mlbcli.workflows.paper.tables import PaperTables
     from mlbcli.workflows.planner.carry_out import carry_out
@@ -164,7 +164,7 @@ def reproduce(
     form = Format.JSON if as_json else form
     numbers = tuple(sorted(set(tables or range(1, PAPER_TABLES + 1))))
     job = o.make_job(games, None, None, workers, False, device, cluster)
-    request = Request(numbers, job, backbone, size, split, epochs)
+    request = Reproduction(numbers, job, backbone, size, split, epochs)
     access = o.make_access(cookies, browser)
     request.check()
     index_if_needed(store, reporter)

@@ -40,7 +40,7 @@ class Committee(Model):
             low, high = speeds.aminmax()
             self.speeds_mph.copy_(torch.linspace(low, high, SPEED_BINS))
 
-    def learners_votes(self, features: Tensor, mask: Tensor) -> Iterator[Tensor]:
+    def member_logits(self, features: Tensor, mask: Tensor) -> Iterator[Tensor]:
         """A vote is the logits of the task, of the type and of the speed, side by side."""
         values, mask = self.inputs(features, mask)
         for member in self.head:
@@ -48,11 +48,11 @@ class Committee(Model):
                 vote = member(values, mask)
             yield vote.float()
 
-    def verdict(self, features: Tensor, mask: Tensor) -> Tensor:
-        return torch.stack(list(self.learners_votes(features, mask))).mean(0)
+    def logits(self, features: Tensor, mask: Tensor) -> Tensor:
+        return torch.stack(list(self.member_logits(features, mask))).mean(0)
 
     def forward(self, features: Tensor, mask: Tensor) -> Tensor:
-        own, _, speed = self.verdict(features, mask).split(self.sizes, dim=-1)
+        own, _, speed = self.logits(features, mask).split(self.sizes, dim=-1)
         if self.task.form is not Form.REGRESSION:
             logits: Tensor = own + self.output_offset
             return logits
@@ -65,7 +65,7 @@ class Committee(Model):
 
     def training_loss(self, batch: Batch) -> Tensor:
         targets, losses = batch.rows(batch.targets), []
-        for vote in map(batch.rows, self.learners_votes(batch.features, batch.mask)):
+        for vote in map(batch.rows, self.member_logits(batch.features, batch.mask)):
             own = self.task_loss(vote, targets, batch.hints, _LABEL_SMOOTHING)
             losses.append(own if self.task.per_step else own + self._hint_loss(vote, batch.hints))
         return torch.stack(losses).mean()

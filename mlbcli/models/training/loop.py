@@ -73,7 +73,7 @@ class Trainer:
             gain = self.recipe.regression_gain(len(self.model.feature_mean))
             self.model.start_outputs(targets, torch.tensor([e.hints for e in training]), gain)
             self.model.standardise(map(self.loader.features, training))
-            self.model.study(self._in_order(training))
+            self.model.fit_directly(self._in_order(training))
         for epoch in range(len(progress.history), self.recipe.epochs):
             with _repeatable():
                 loss = self._train_epoch(training, epoch, advance)
@@ -119,7 +119,7 @@ class Trainer:
     def _validate(self, examples: Sequence[Example]) -> dict[str, float | None]:
         if not examples:
             return {}
-        self.model.eval().weigh(self._in_order(examples))
+        self.model.eval().calibrate(self._in_order(examples))
         outputs = self.predict(examples)
         targets = np.vstack([example.target for example in examples]).astype(float)
         games = Games.resampled(np.zeros(len(targets), np.intp))

@@ -98,10 +98,10 @@ class Model(nn.Module):
                 share.logit() if self.task.form is Form.MULTI_LABEL else share.log()
             )
 
-    def study(self, training: Iterable[Batch]) -> None:
+    def fit_directly(self, training: Iterable[Batch]) -> None:
         """Learn what needs no epochs."""
 
-    def weigh(self, validation: Iterable[Batch]) -> None:
+    def calibrate(self, validation: Iterable[Batch]) -> None:
         """After an epoch, settle how far to trust each part of the model."""
 
     def inputs(self, features: Tensor, mask: Tensor) -> tuple[Tensor, Tensor]:

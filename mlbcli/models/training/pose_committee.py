@@ -41,7 +41,7 @@ class PoseCommittee(Committee):
         self.register_buffer("aligned_share", torch.tensor(0.75))
         return members
 
-    def study(self, training: Iterable[Batch]) -> None:
+    def fit_directly(self, training: Iterable[Batch]) -> None:
         seen = [(_bodies(b.features, b.mask), b.targets, b.hints) for b in training]
         bodies, targets, hints = zip(*seen, strict=True)
         self.typical.fit(bodies[:: -(-len(bodies) // _MOST_BATCHES_FOR_TYPICAL)])
@@ -51,7 +51,7 @@ class PoseCommittee(Committee):
         self.weights, self.biases, self.relevance = fitted
 
     @torch.no_grad()
-    def weigh(self, validation: Iterable[Batch]) -> None:
+    def calibrate(self, validation: Iterable[Batch]) -> None:
         """Each share counts by how likely it makes these clips, so a few clips cannot swing it."""
         shares = torch.linspace(0, 1, _SHARES_TRIED, device=self.weights.device)
         # The prior leans to the aligned side, which carried over to new games better.
@@ -63,15 +63,15 @@ class PoseCommittee(Committee):
             losses += torch.stack(each) * len(batch.mask)
         self.aligned_share = (-losses).softmax(0) @ shares
 
-    def learners_votes(self, features: Tensor, mask: Tensor) -> Iterator[Tensor]:
-        yield from super().learners_votes(features, mask)
+    def member_logits(self, features: Tensor, mask: Tensor) -> Iterator[Tensor]:
+        yield from super().member_logits(features, mask)
         yield from self._readings(self._departures(features, mask))
 
-    def verdict(self, features: Tensor, mask: Tensor) -> Tensor:
+    def logits(self, features: Tensor, mask: Tensor) -> Tensor:
         return torch.lerp(*self._both_sides(features, mask), self.aligned_share)
 
     def _both_sides(self, features: Tensor, mask: Tensor) -> tuple[Tensor, Tensor]:
-        convolved = torch.stack(list(super().learners_votes(features, mask))).mean(0)
+        convolved = torch.stack(list(super().member_logits(features, mask))).mean(0)
         departures = self._departures(features, mask)
         linear = nn.functional.linear(departures.flatten(1), self.weights, self.biases)
         return convolved, (linear + torch.stack(self._readings(departures)).mean(0)) / 2

@@ -32,7 +32,7 @@ from mlbcli.store.layout import Store
 from mlbcli.store.poses import has_tracks
 from mlbcli.store.source import Source
 from mlbcli.video.pose import POSE_VERSION, skeleton
-from mlbcli.video.pose.imported import find_offers
+from mlbcli.video.pose.imported import find_keypoints
 from mlbcli.video.pose.models import Finder
 
 # Starting a process costs as much as tracking this many imported clips.
@@ -148,16 +148,18 @@ def import_poses(
 ) -> Outcome:
     """Without `frame`, keypoints are in pixels of the clip's video, or else of a broadcast."""
     as_shares = frame == (1, 1)
-    offers = match_files(find_offers(path), store.indexed_clips(), job.selection, path, reporter)
+    sources = match_files(
+        find_keypoints(path), store.indexed_clips(), job.selection, path, reporter
+    )
     with store.writing(store.poses) as writer:
         ledger, units = _Ledger(store, pose_set(None), job.force), []
-        for clip, offer in offers.items():
+        for clip, keypoints in sources.items():
             video = ledger.sets.videos[clip.video_id]
             own = (video.width, video.height) if video.width and video.height else BROADCAST_FRAME
             width, height = frame if frame and not as_shares else own
             size = float(width), float(height)
-            if row := ledger.row_to_fill(clip, offer.checksum(), size, as_shares, POSE_VERSION):
-                units.append(ImportUnit(writer, row, clip, offer, size, as_shares))
+            if row := ledger.row_to_fill(clip, keypoints.checksum(), size, as_shares, POSE_VERSION):
+                units.append(ImportUnit(writer, row, clip, keypoints, size, as_shares))
         if ledger.outcome.already_done:
             ledger.activate(reporter)
         count = min(job.workers or usable_cores(), len(units) // _IMPORTS_PER_PROCESS + 1)

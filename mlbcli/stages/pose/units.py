@@ -17,7 +17,7 @@ from mlbcli.store.source import Source, sampled
 from mlbcli.video.media.decode import read_video
 from mlbcli.video.media.pictures import Pixels, rgb_pictures
 from mlbcli.video.pose.following import follow
-from mlbcli.video.pose.imported import Offer
+from mlbcli.video.pose.imported import KeypointSource
 from mlbcli.video.pose.models import Finder
 from mlbcli.video.pose.pitcher import find_pitcher
 from mlbcli.video.pose.skeleton import FrameSize
@@ -93,7 +93,7 @@ class ImportUnit:
     writer: Writer
     row: Pose
     clip: Clip
-    offer: Offer
+    source: KeypointSource
     frame: FrameSize
     as_shares: bool
 
@@ -103,6 +103,6 @@ class ImportUnit:
         return [replace(self.row, error=error)]
 
     def run(self) -> list[Pose]:
-        sightings = list(map(Sighting, self.offer.read(self.frame, self.as_shares)))
+        sightings = list(map(Sighting, self.source.read(self.frame, self.as_shares)))
         times_s = spread_steps(self.clip.start_s, self.clip.end_s, len(sightings))
         return [_store(self.writer, self.row, sightings, times_s, self.frame)]

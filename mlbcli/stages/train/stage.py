@@ -29,7 +29,7 @@ SPEED_FPS = 50
 
 
 @dataclass(frozen=True)
-class Request:
+class TrainRequest:
     task: str = "activity"
     head: str | None = None
     features: str | None = None
@@ -51,7 +51,7 @@ class Trained:
     skipped: dict[str, str] = field(default_factory=dict)
 
 
-def train(store: Store, request: Request, reporter: Reporter) -> Trained:
+def train(store: Store, request: TrainRequest, reporter: Reporter) -> Trained:
     task, device = task_named(request.task), resolve_device(request.device)
     if request.name is not None:
         check_run_name(request.name)
@@ -104,7 +104,7 @@ def _train_one(
     return folder.name
 
 
-def run_settings(inputs: TaskInputs, request: Request, feature_set: FeatureSet) -> RunSettings:
+def run_settings(inputs: TaskInputs, request: TrainRequest, feature_set: FeatureSet) -> RunSettings:
     head = request.head or (COMMITTEE if feature_set.is_pose else inputs.task.default_head)
     return RunSettings(
         task=inputs.task.name,

@@ -26,7 +26,7 @@ _FRAME_FILE = re.compile(r"(.*?)(\d+)_keypoints\.json", re.IGNORECASE)
 
 
 @dataclass(frozen=True)
-class Offer:
+class KeypointSource:
     """Where one clip's keypoints are: a folder, a file, or a member of an `.npz`."""
 
     path: Path
@@ -101,22 +101,24 @@ class Offer:
         return keypoints
 
 
-def find_offers(path: Path) -> dict[str, Offer]:
+def find_keypoints(path: Path) -> dict[str, KeypointSource]:
     """By the name of the clip that each is for."""
     if path.is_dir() and not _frame_files(path):
         visible = sorted(each for each in path.iterdir() if not each.name.startswith("."))
-        folders = {each.name: Offer(each) for each in visible if each.is_dir()}
-        arrays = {each.stem: Offer(each) for each in visible if each.suffix.lower() == ".npy"}
+        folders = {each.name: KeypointSource(each) for each in visible if each.is_dir()}
+        arrays = {
+            each.stem: KeypointSource(each) for each in visible if each.suffix.lower() == ".npy"
+        }
         if twice := sorted(folders.keys() & arrays.keys()):
             raise MlbError(f'{path} has both a folder and a file for "{twice[0]}". Remove one.')
         return folders | arrays
     if not path.exists():
         raise MlbError(f"There is no file or folder {path}.")
     if path.is_dir() or path.suffix.lower() == ".npy":
-        return {path.name if path.is_dir() else path.stem: Offer(path)}
+        return {path.name if path.is_dir() else path.stem: KeypointSource(path)}
     with _explaining(path.name), zipfile.ZipFile(path) as archive:
         return {
-            each.filename.removesuffix(".npy"): Offer(path, each.filename, each.CRC)
+            each.filename.removesuffix(".npy"): KeypointSource(path, each.filename, each.CRC)
             for each in archive.infolist()
         }
 

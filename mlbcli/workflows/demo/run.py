@@ -21,7 +21,7 @@ from mlbcli.stages.cut import cut
 from mlbcli.stages.download.stage import download
 from mlbcli.stages.index import index
 from mlbcli.stages.pose.stage import import_poses
-from mlbcli.stages.train.stage import Request as TrainRequest
+from mlbcli.stages.train.stage import TrainRequest
 from mlbcli.store.features import FeatureSets
 from mlbcli.store.files import rewriting
 from mlbcli.store.layout import SYNTHETIC_MARK, Store

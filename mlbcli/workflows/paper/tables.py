@@ -12,12 +12,12 @@ from mlbcli.models.tasks import Form
 from mlbcli.output.result_tables import METRIC_TITLES, STREAM_TITLES, bounds, figure, notes
 from mlbcli.output.table import Table
 from mlbcli.running.selection import select_clips
-from mlbcli.stages.train.stage import Request as TrainRequest
+from mlbcli.stages.train.stage import TrainRequest
 from mlbcli.store.layout import Store
 from mlbcli.workflows.paper import published
 from mlbcli.workflows.paper.pose_rows import NOT_RUN, pose_table
 from mlbcli.workflows.paper.published import EXPERIMENTS, POSE_ROWS, Experiment, PoseRow
-from mlbcli.workflows.paper.request import Request
+from mlbcli.workflows.paper.reproduction import Reproduction
 
 _LETTERS = {"window": "L", "filters": "M", "gaussians": "N"}
 _SECOND_METRICS = {"map": "map_frequent", "accuracy": "balanced_accuracy", "rmse": "mae"}
@@ -27,7 +27,7 @@ Rows = dict[tuple[str, str], Comparison | None]
 
 
 class PaperTables:
-    def __init__(self, store: Store, request: Request, runs: dict[TrainRequest, str]) -> None:
+    def __init__(self, store: Store, request: Reproduction, runs: dict[TrainRequest, str]) -> None:
         self.store, self.request, self.runs = store, request, runs
         self.result, self.comparison = cache(self._result), cache(self._comparison)
 

@@ -6,7 +6,7 @@ from contextlib import suppress
 from mlbcli.core.errors import MlbError
 from mlbcli.core.options import Job, Selection, SplitRule
 from mlbcli.experiments.runs import RunSettings
-from mlbcli.stages.train.stage import Request as TrainRequest
+from mlbcli.stages.train.stage import TrainRequest
 from mlbcli.store.features import FeatureSets
 from mlbcli.workflows.planner.plan import Plan
 from mlbcli.workflows.planner.task_goal import TaskRequest, task_goal

@@ -10,8 +10,7 @@ from mlbcli.core.options import Access, Featuring
 from mlbcli.core.progress import Outcome, Reporter
 from mlbcli.core.records import DONE, Clip
 from mlbcli.running import workers
-from mlbcli.stages.train.stage import Request as TrainRequest
-from mlbcli.stages.train.stage import train
+from mlbcli.stages.train.stage import TrainRequest, train
 from mlbcli.store.origin import current_videos
 from mlbcli.store.videos import is_fetched
 from mlbcli.workflows.planner.plan import Plan

@@ -14,8 +14,7 @@ from mlbcli.experiments.task_inputs import TaskInputs
 from mlbcli.models.backbones import catalogue
 from mlbcli.models.tasks import task_named
 from mlbcli.running.selection import select_clips
-from mlbcli.stages.train.stage import Request as TrainRequest
-from mlbcli.stages.train.stage import run_settings
+from mlbcli.stages.train.stage import TrainRequest, run_settings
 from mlbcli.store.features import FeatureSets, set_name
 from mlbcli.store.files import is_intact, is_present
 from mlbcli.store.frame_rows import FrameRows

@@ -24,8 +24,7 @@ from mlbcli.experiments.task_inputs import TaskInputs
 from mlbcli.models.backbones import catalogue
 from mlbcli.models.tasks import task_named
 from mlbcli.running.selection import select_clips
-from mlbcli.stages.train.stage import SPEED_FPS
-from mlbcli.stages.train.stage import Request as TrainRequest
+from mlbcli.stages.train.stage import SPEED_FPS, TrainRequest
 from mlbcli.store.features import FeatureSets, posing_of
 from mlbcli.workflows.planner.plan import Computed, Goal, Plan, Recipe
 

@@ -18,7 +18,7 @@ class Detection:
 
 
 @dataclass
-class Reading:
+class Prediction:
     """What the runs say of one clip. A field is None where no run speaks to it."""
 
     start_s: float
@@ -46,16 +46,16 @@ class Findings:
     # None without a detection run.
     events: list[Detection] | None
     # None without a run for clips.
-    clips: list[Reading] | None
+    clips: list[Prediction] | None
     # Whether a run learnt from the demo's drawings.
     synthetic: bool = False
 
     @property
-    def rows(self) -> list[Reading]:
+    def rows(self) -> list[Prediction]:
         """What tables, subtitles and cuts are made of: the clips, or else the events."""
         if self.clips is not None:
             return self.clips
         return [
-            Reading(e.start_s, e.end_s, [e.label], scores={"detect": {e.label: e.score}})
+            Prediction(e.start_s, e.end_s, [e.label], scores={"detect": {e.label: e.score}})
             for e in self.events or ()
         ]

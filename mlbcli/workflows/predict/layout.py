@@ -6,7 +6,7 @@ from itertools import pairwise
 import numpy as np
 
 from mlbcli.experiments.runs import Timing
-from mlbcli.workflows.predict.findings import Detection, Reading, Span
+from mlbcli.workflows.predict.findings import Detection, Prediction, Span
 
 # Of a window. Steps near its edge lack context, so they are taken from its neighbour.
 _OVERLAP = 0.25
@@ -30,7 +30,7 @@ def windows(span: Span, length_s: float) -> list[tuple[Span, Span]]:
 
 def pitches(
     events: list[Detection], timing: Timing, length_s: float, video_s: float
-) -> list[Reading]:
+) -> list[Prediction]:
     """Each event says where its pitch clip would start. Events that agree are one pitch.
 
     At the video's ends a clip is shortened. Moved inwards, it could cover another pitch.
@@ -51,5 +51,5 @@ def pitches(
         best = {event.label: event.score for event in sorted(group, key=lambda e: e.score)}
         labels = list(dict.fromkeys(e.label for e in sorted(group, key=lambda e: e.start_s)))
         edges_s = np.round([start_s, start_s + length_s], 2).clip(0, video_s).tolist()
-        readings.append(Reading(edges_s[0], edges_s[1], labels, scores={"detect": best}))
+        readings.append(Prediction(edges_s[0], edges_s[1], labels, scores={"detect": best}))
     return readings

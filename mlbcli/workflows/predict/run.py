@@ -18,23 +18,25 @@ from mlbcli.store.feature_files import read_features, read_times
 from mlbcli.video.media.frame_index import FrameIndex
 from mlbcli.video.media.verify import verify
 from mlbcli.workflows.predict import layout
-from mlbcli.workflows.predict.findings import Detection, Findings, Reading, Span
-from mlbcli.workflows.predict.panel import Member, Panel
-from mlbcli.workflows.predict.sandbox import Sandbox, sandbox
+from mlbcli.workflows.predict.ensemble import Ensemble, Member
+from mlbcli.workflows.predict.findings import Detection, Findings, Prediction, Span
+from mlbcli.workflows.predict.scratch import ScratchWorkspace, scratch_workspace
 
 # Without detection, a video is one clip. Past both of these, it is surely more than one pitch.
 LONGEST_CLIP_S, MOST_CLIP_LENGTHS = 20, 4
 
 
 @dataclass(frozen=True)
-class Request:
+class PredictOptions:
     job: Job
     threshold: float
     start_s: float = 0
     end_s: float | None = None
 
 
-def open_source(video: Path, panel: Panel, request: Request) -> tuple[FrameIndex, Span]:
+def open_source(
+    video: Path, ensemble: Ensemble, request: PredictOptions
+) -> tuple[FrameIndex, Span]:
     """Refuses a video that these runs cannot be asked about."""
     if not video.is_file():
         raise MlbError(f"There is no file {video}.")
@@ -49,7 +51,7 @@ def open_source(video: Path, panel: Panel, request: Request) -> tuple[FrameIndex
             f"{video.name} is incomplete: {scanned.shortfall}. Get a whole copy of it, or give "
             f"--end {math.floor(timeline.duration_s)} for the part that is there."
         )
-    panel.check_rate(video, timeline)
+    ensemble.check_rate(video, timeline)
     start_s, end_s = (
         request.start_s,
         _last_s(scanned.index) if request.end_s is None else request.end_s,
@@ -59,53 +61,65 @@ def open_source(video: Path, panel: Panel, request: Request) -> tuple[FrameIndex
             f"{start_s:g} to {end_s:g} s is not a part of {video.name}, which lasts "
             f"{timeline.duration_s:.2f} s."
         )
-    if not panel.detectors and end_s - start_s > max(
-        LONGEST_CLIP_S, MOST_CLIP_LENGTHS * panel.clip_s
+    if not ensemble.detectors and end_s - start_s > max(
+        LONGEST_CLIP_S, MOST_CLIP_LENGTHS * ensemble.clip_s
     ):
         raise MlbError(
-            f"{video.name} is {clock(end_s - start_s)} long, and these runs learnt from "
-            "single pitches "
-            f"of {panel.clip_s:.3g} s. Add a --run of the detect task, or give --start and --end."
+            f"{video.name} is {clock(end_s - start_s)} long, and these runs learnt from single "
+            f"pitches of {ensemble.clip_s:.3g} s. Add a --run of the detect task, or give --start "
+            "and --end."
         )
     return scanned.index, (start_s, end_s)
 
 
-def predict(video: Path, panel: Panel, request: Request, reporter: Reporter) -> Findings:
+def predict(
+    video: Path, ensemble: Ensemble, request: PredictOptions, reporter: Reporter
+) -> Findings:
     video = video.absolute()
-    index, span = open_source(video, panel, request)
-    key = span, [member.run.settings.features.fingerprint for member in panel.members]
-    with sandbox(video, index, key, request.job, reporter) as box:
-        events = _events(box, panel.detectors, span, request.threshold) if panel.detectors else None
+    index, span = open_source(video, ensemble, request)
+    key = span, [member.run.settings.features.fingerprint for member in ensemble.members]
+    with scratch_workspace(video, index, key, request.job, reporter) as scratch:
+        events = (
+            _events(scratch, ensemble.detectors, span, request.threshold)
+            if ensemble.detectors
+            else None
+        )
         clips = None
-        if panel.readers:
-            clips = [Reading(*span)] if events is None else _pitches(events, panel, index, span)
-            for members in panel.by_task.values() if clips else ():
-                _read_clips(box, members, panel.readers, clips, request.threshold)
-    return Findings(video, index, span, events, clips, panel.is_synthetic)
+        if ensemble.readers:
+            clips = (
+                [Prediction(*span)] if events is None else _pitches(events, ensemble, index, span)
+            )
+            for members in ensemble.by_task.values() if clips else ():
+                _read_clips(scratch, members, ensemble.readers, clips, request.threshold)
+    return Findings(video, index, span, events, clips, ensemble.is_synthetic)
 
 
 def _last_s(index: FrameIndex) -> float:
     return math.floor(index.timeline.duration_s * 1000) / 1000
 
 
-def _pitches(events: list[Detection], panel: Panel, index: FrameIndex, span: Span) -> list[Reading]:
+def _pitches(
+    events: list[Detection], ensemble: Ensemble, index: FrameIndex, span: Span
+) -> list[Prediction]:
     """A file of about one pitch's length is a clip already, unless it shows two."""
-    found = layout.pitches(events, panel.detectors[0].timing, panel.clip_s, _last_s(index))
+    found = layout.pitches(events, ensemble.detectors[0].timing, ensemble.clip_s, _last_s(index))
     if (
         span == (0, _last_s(index))
-        and span[1] <= layout.WHOLE_UP_TO * panel.clip_s
+        and span[1] <= layout.WHOLE_UP_TO * ensemble.clip_s
         and len(found) < 2
     ):
-        return [replace(found[0] if found else Reading(*span, []), start_s=0, end_s=span[1])]
+        return [replace(found[0] if found else Prediction(*span, []), start_s=0, end_s=span[1])]
     return found
 
 
 def _step_logits(
-    box: Sandbox, member: Member, peers: list[Member], span: Span
+    scratch: ScratchWorkspace, member: Member, peers: list[Member], span: Span
 ) -> tuple[Floats, Floats]:
     spans, used_parts = zip(*layout.windows(span, member.timing.clip_s), strict=True)
     times_s, logits = [], []
-    for file, used in zip(box.feature_files(member, list(spans), peers), used_parts, strict=True):
+    for file, used in zip(
+        scratch.feature_files(member, list(spans), peers), used_parts, strict=True
+    ):
         if isinstance(file, MlbError):
             raise file
         is_used = within(own_times_s := read_times(file), *used)
@@ -114,8 +128,10 @@ def _step_logits(
     return np.concatenate(times_s), np.concatenate(logits)
 
 
-def _events(box: Sandbox, members: list[Member], span: Span, threshold: float) -> list[Detection]:
-    streams = [_step_logits(box, member, members, span) for member in members]
+def _events(
+    scratch: ScratchWorkspace, members: list[Member], span: Span, threshold: float
+) -> list[Detection]:
+    streams = [_step_logits(scratch, member, members, span) for member in members]
     times_s, events = streams[0][0], []
     edges_s = step_edges(times_s).clip(*span)
     for number, label in enumerate(members[0].run.classes):
@@ -131,10 +147,16 @@ def _events(box: Sandbox, members: list[Member], span: Span, threshold: float) -
 
 
 def _read_clips(
-    box: Sandbox, members: list[Member], peers: list[Member], clips: list[Reading], threshold: float
+    scratch: ScratchWorkspace,
+    members: list[Member],
+    peers: list[Member],
+    clips: list[Prediction],
+    threshold: float,
 ) -> None:
     """Fill in one task. A clip that any of its runs cannot read gets the reason instead."""
-    files = [box.feature_files(m, [_seen_part(m, clip) for clip in clips], peers) for m in members]
+    files = [
+        scratch.feature_files(m, [_seen_part(m, clip) for clip in clips], peers) for m in members
+    ]
     for clip, own in zip(clips, zip(*files, strict=True), strict=True):
         if errors := [file for file in own if isinstance(file, MlbError)]:
             clip.error = str(errors[0])
@@ -145,13 +167,13 @@ def _read_clips(
         _fill(clip, run.task, dict(zip(run.classes, values, strict=True)), threshold)
 
 
-def _seen_part(member: Member, clip: Reading) -> Span:
+def _seen_part(member: Member, clip: Prediction) -> Span:
     """Under `pitch`, a backbone that sees context was shown the clip's last seconds alone."""
     is_tail = member.run.card.tail_steps and member.run.settings.features.sees_context
     return max(clip.start_s, clip.end_s - TAIL_S) if is_tail else clip.start_s, clip.end_s
 
 
-def _fill(clip: Reading, task: Task, scores: dict[str, float], threshold: float) -> None:
+def _fill(clip: Prediction, task: Task, scores: dict[str, float], threshold: float) -> None:
     if task.form is Form.REGRESSION:
         (clip.speed_mph,) = scores.values()
         return

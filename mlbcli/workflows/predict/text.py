@@ -8,29 +8,29 @@ from typing import Any
 from mlbcli.core.options import Kind
 from mlbcli.core.progress import clock, counted
 from mlbcli.output.table import Table
-from mlbcli.workflows.predict.findings import Findings, Reading
-from mlbcli.workflows.predict.panel import Panel
+from mlbcli.workflows.predict.ensemble import Ensemble
+from mlbcli.workflows.predict.findings import Findings, Prediction
 
 
-def to_object(found: Findings, panel: Panel) -> dict[str, Any]:
+def to_object(found: Findings, ensemble: Ensemble) -> dict[str, Any]:
     return {
         "video": str(found.video),
         "start_s": found.span[0],
         "end_s": found.span[1],
-        "runs": [member.run.name for member in panel.members],
+        "runs": [member.run.name for member in ensemble.members],
         "synthetic": found.synthetic,
         "events": None if found.events is None else list(map(asdict, found.events)),
         "clips": None if found.clips is None else list(map(_clip_object, found.clips)),
     }
 
 
-def _clip_object(clip: Reading) -> dict[str, Any]:
+def _clip_object(clip: Prediction) -> dict[str, Any]:
     return asdict(clip) | {"pitch_type": clip.answers.get("type")}
 
 
-def to_rows(all_found: list[Findings], panel: Panel) -> list[list[object]]:
+def to_rows(all_found: list[Findings], ensemble: Ensemble) -> list[list[object]]:
     """Columns that `mlb index` reads. One that no run fills is left out, as it would say "none"."""
-    tasks = {member.run.task.name for member in panel.members}
+    tasks = {member.run.task.name for member in ensemble.members}
     filled = {
         "labels": bool(tasks & {"activity", "detect"}),
         "type": "type" in tasks,
@@ -56,7 +56,7 @@ def to_rows(all_found: list[Findings], panel: Panel) -> list[list[object]]:
     return rows
 
 
-def _confidence(row: Reading) -> float | None:
+def _confidence(row: Prediction) -> float | None:
     """That of the least sure answer in the row, so that sorting by it shows what to check."""
     of_labels = row.scores.get("activity") or row.scores.get("detect", {})
     sure = [max(score, 1 - score) for score in of_labels.values()]
@@ -73,7 +73,7 @@ def to_webvtt(found: Findings) -> str:
     return "\n".join(["WEBVTT" + " - SYNTHETIC runs" * found.synthetic + "\n", *cues])
 
 
-def to_tables(found: Findings, panel: Panel) -> Iterator[Table]:
+def to_tables(found: Findings, ensemble: Ensemble) -> Iterator[Table]:
     title = "SYNTHETIC " * found.synthetic + found.video.name
     if found.clips is None:
         rows = [
@@ -86,10 +86,10 @@ def to_tables(found: Findings, panel: Panel) -> Iterator[Table]:
     elif [(clip.start_s, clip.end_s) for clip in found.clips] == [found.span]:
         yield _one_clip(title, found.clips[0])
     else:
-        yield _pitch_log(title, found.clips, panel)
+        yield _pitch_log(title, found.clips, ensemble)
 
 
-def _one_clip(title: str, clip: Reading) -> Table:
+def _one_clip(title: str, clip: Prediction) -> Table:
     rows = [["speed", "mph", f"{clip.speed_mph:.1f}"]] if clip.speed_mph is not None else []
     for task, scores in clip.scores.items():
         ranked = sorted(scores, key=scores.__getitem__, reverse=True)
@@ -97,9 +97,9 @@ def _one_clip(title: str, clip: Reading) -> Table:
     return Table(f"{title}: {clip.summary}", ["Task", "Class", "Score"], rows)
 
 
-def _pitch_log(title: str, clips: list[Reading], panel: Panel) -> Table:
-    tasks = [task for task in panel.by_task if task not in ("activity", "speed")]
-    has_speed = "speed" in panel.by_task
+def _pitch_log(title: str, clips: list[Prediction], ensemble: Ensemble) -> Table:
+    tasks = [task for task in ensemble.by_task if task not in ("activity", "speed")]
+    has_speed = "speed" in ensemble.by_task
     rows = [
         [
             ", ".join(clip.labels or ["no label"]),

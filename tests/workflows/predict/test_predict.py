@@ -8,7 +8,7 @@ import pytest
 import torch
 import webvtt
 
-from mlbcli.workflows.predict.findings import Findings, Reading
+from mlbcli.workflows.predict.findings import Findings, Prediction
 from mlbcli.workflows.predict.layout import windows
 from mlbcli.workflows.predict.text import to_webvtt
 from tests.support.cli import Mlb
@@ -108,7 +108,7 @@ def test_a_part_of_a_video_invents_no_pitch_and_moves_none(lamps, unseen):
 
 
 def test_a_label_stays_text_in_subtitles():
-    reading = Reading(3600, 3661.5, ["<b>a --> b\n\n&amp;"])
+    reading = Prediction(3600, 3661.5, ["<b>a --> b\n\n&amp;"])
     (cue,) = webvtt.from_string(to_webvtt(Findings(Path("v"), None, (0, 4000), None, [reading])))
     assert (cue.start, cue.end) == ("01:00:00.000", "01:01:01.500")
     assert cue.raw_text == "&lt;b&gt;a --&gt; b &amp;amp;"

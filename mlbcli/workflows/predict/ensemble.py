@@ -25,7 +25,7 @@ class Member:
     weights: Path | None
 
 
-class Panel:
+class Ensemble:
     """Runs of one task are averaged, as two streams are."""
 
     def __init__(

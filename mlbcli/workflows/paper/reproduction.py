@@ -9,7 +9,7 @@ from mlbcli.experiments.task_inputs import TaskInputs
 from mlbcli.models.backbones.catalogue import check_name
 from mlbcli.models.tasks import task_named
 from mlbcli.running.selection import select_clips
-from mlbcli.stages.train.stage import Request as TrainRequest
+from mlbcli.stages.train.stage import TrainRequest
 from mlbcli.store.features import FeatureSets, posing_of, set_name
 from mlbcli.store.layout import Store
 from mlbcli.workflows.paper.published import EXPERIMENTS, POSE_ROWS, Experiment, PoseRow
@@ -17,7 +17,7 @@ from mlbcli.workflows.planner.plan import Computed, Goal, Plan, Recipe
 
 
 @dataclass(frozen=True)
-class Request:
+class Reproduction:
     tables: tuple[int, ...]
     job: Job = field(default_factory=Job)
     # Stands in for both of the paper's backbones.

@@ -33,13 +33,13 @@ from mlbcli.store.features import FeatureSets, posing_of
 from mlbcli.store.files import content_fingerprint, rewriting
 from mlbcli.store.layout import Store
 from mlbcli.video.media.frame_index import FrameIndex
+from mlbcli.workflows.predict.ensemble import Member
 from mlbcli.workflows.predict.findings import Span
-from mlbcli.workflows.predict.panel import Member
 
 _VIDEO_ID = "video"
 
 
-class Sandbox:
+class ScratchWorkspace:
     def __init__(
         self, folder: Path, video: Path, index: FrameIndex, job: Job, reporter: Reporter
     ) -> None:
@@ -120,16 +120,16 @@ def _frames(wanted: FeatureSet) -> str:
 
 
 @contextmanager
-def sandbox(
+def scratch_workspace(
     video: Path, index: FrameIndex, key: object, job: Job, reporter: Reporter
-) -> Iterator[Sandbox]:
+) -> Iterator[ScratchWorkspace]:
 
     folder = user_cache() / "predict" / fingerprint(content_fingerprint(video), key)
     folder.parent.mkdir(parents=True, exist_ok=True)
     # A second command on the same video and runs waits for the first.
     with FileLock(folder.with_name(f"{folder.name[:2]}.lock")):
         try:
-            yield Sandbox(folder, video, index, job, reporter)
+            yield ScratchWorkspace(folder, video, index, job, reporter)
         except MlbError as error:
             if not isinstance(error, StopStage):  # Running again would not get further.
                 shutil.rmtree(folder, ignore_errors=True)
