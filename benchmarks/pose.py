@@ -11,7 +11,8 @@ from mlbcli.video.media.decode import read_video
 from mlbcli.video.media.frame_index import scan
 from mlbcli.video.media.pictures import rgb_pictures
 from mlbcli.video.pose.detector import REPOSITORY
-from mlbcli.video.pose.models import Finder, Region
+from mlbcli.video.pose.estimates import Region
+from mlbcli.video.pose.models import Finder
 from mlbcli.video.pose.pitcher import find_pitcher
 from mlbcli.video.pose.skeleton import JOINTS, from_pixels, is_seen, mass_centres
 from mlbcli.video.pose.tracking import Sighting, sizes, track

@@ -3,3 +3,4 @@
 # Part of the feature set's fingerprint: raise it when the same input would give other skeletons.
 # It stands for the pinned weights of DETR and BlazePose too.
 POSE_VERSION = 1
+VITPOSE_REPOSITORY = "usyd-community/vitpose-base-simple"

@@ -9,7 +9,7 @@ from ai_edge_litert.interpreter import Interpreter
 from numpy.typing import NDArray
 from scipy.special import expit
 
-from mlbcli.video.pose.models import Estimate, Picture, Region
+from mlbcli.video.pose.estimates import Estimate, Picture, Region
 
 SIDE = 256
 # The crop, as a multiple of the person's box.

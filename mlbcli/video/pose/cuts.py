@@ -4,7 +4,7 @@ import cv2
 import numpy as np
 from numpy.typing import NDArray
 
-from mlbcli.video.pose.models import Picture
+from mlbcli.video.pose.estimates import Picture
 
 # The share of pixels that change colour. Real fast pans gave 0.05, and cuts 0.3 or more.
 _LEAST_CHANGE = 0.15

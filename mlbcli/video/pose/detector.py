@@ -5,8 +5,8 @@ import torch
 from transformers import DetrForObjectDetection
 
 from mlbcli.core.devices import fast_autocast
+from mlbcli.video.pose.estimates import Picture, Region
 from mlbcli.video.pose.hub import pretrained
-from mlbcli.video.pose.models import Picture, Region
 
 REPOSITORY = "facebook/detr-resnet-50"
 REVISION = "1d5f47bd3bdd2c4bbfa585418ffe6da5028b4c0b"

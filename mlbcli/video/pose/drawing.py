@@ -3,7 +3,7 @@
 import cv2
 import numpy as np
 
-from mlbcli.video.pose.models import Picture
+from mlbcli.video.pose.estimates import Picture
 from mlbcli.video.pose.skeleton import BONES, Skeletons, corners, is_seen, to_pixels
 
 _PITCHER = (255, 235, 0)

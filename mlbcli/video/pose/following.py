@@ -7,7 +7,7 @@ from dataclasses import astuple, dataclass, replace
 import numpy as np
 
 from mlbcli.video.pose.cuts import is_cut, palette
-from mlbcli.video.pose.models import Estimate, Estimator, Picture, Region
+from mlbcli.video.pose.estimates import Estimate, Estimator, Picture, Region
 from mlbcli.video.pose.pitcher import SHORTEST
 from mlbcli.video.pose.skeleton import JOINTS, Skeletons, from_pixels, is_seen
 from mlbcli.video.pose.tracking import Sighting, distances, sizes

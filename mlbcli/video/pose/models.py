@@ -5,15 +5,14 @@ import zipfile
 from dataclasses import dataclass
 from importlib.util import find_spec
 from pathlib import Path
-from typing import TYPE_CHECKING, Protocol
-
-import numpy as np
-from numpy.typing import NDArray
+from typing import TYPE_CHECKING
 
 from mlbcli.core.devices import resolve_device
 from mlbcli.core.errors import MlbError
 from mlbcli.core.options import PoseModel
 from mlbcli.core.pinned import fetch_pinned, hub_weights, user_cache
+from mlbcli.video.pose import VITPOSE_REPOSITORY
+from mlbcli.video.pose.estimates import Estimator
 
 if TYPE_CHECKING:
     from mlbcli.video.pose.detector import Detector
@@ -25,32 +24,6 @@ BLAZEPOSE_WHEEL = (
 )
 _WHEEL_SHA256 = "05dc4a9e593655a79558d05d6227d31018c2537a4bd3362b51e230cf22aecfe3"
 _BLAZEPOSE_MEMBER = "mediapipe/modules/pose_landmark/pose_landmark_full.tflite"
-VITPOSE_REPOSITORY = "usyd-community/vitpose-base-simple"
-
-Picture = NDArray[np.uint8]
-
-
-@dataclass(frozen=True)
-class Region:
-    """Where to look for one person, in pixels. `tilt` is his lean to the right, in radians."""
-
-    x: float
-    y: float
-    width: float
-    height: float
-    tilt: float = 0
-
-
-@dataclass(frozen=True)
-class Estimate:
-    """Joints x (x, y, confidence) in pixels, in the model's layout; and where to look next."""
-
-    keypoints: NDArray[np.float32]
-    region: Region
-
-
-class Estimator(Protocol):
-    def __call__(self, picture: Picture, regions: list[Region]) -> list[Estimate | None]: ...
 
 
 @dataclass(frozen=True)

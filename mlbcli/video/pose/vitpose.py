@@ -5,8 +5,9 @@ import torch
 from numpy.typing import NDArray
 from transformers import VitPoseForPoseEstimation, VitPoseImageProcessor
 
+from mlbcli.video.pose import VITPOSE_REPOSITORY
+from mlbcli.video.pose.estimates import Estimate, Picture, Region
 from mlbcli.video.pose.hub import pretrained
-from mlbcli.video.pose.models import VITPOSE_REPOSITORY, Estimate, Picture, Region
 
 LEAST_SCORE = 0.3
 FEWEST_JOINTS = 6

@@ -5,8 +5,8 @@ import pytest
 import torch
 
 from mlbcli.models.backbones.base import PITCH_COLUMNS
+from mlbcli.video.pose.estimates import Estimate, Region
 from mlbcli.video.pose.following import follow
-from mlbcli.video.pose.models import Estimate, Region
 from tests.support.people import import_poses, pitcher, scene, standing
 from tests.support.videos import decode
 
