@@ -12,6 +12,7 @@ from mlbcli.models.tasks import TAIL_S, Form
 from mlbcli.output.table import UNDEFINED, Table
 
 STREAM_TITLES = ("RGB", "Flow", "Two-stream")
+# The characters of an 80-column line that are left after the row's name and its mAP.
 _ROOM_FOR_CLASSES = 54
 
 METRIC_TITLES = {
@@ -46,9 +47,9 @@ def comparison_tables(comparison: Comparison) -> Iterator[Table]:
     settings = first.card.settings
     names = STREAM_TITLES if comparison.two_stream else ("This run",)
     results = dict(zip(names, comparison.results, strict=True))
-    features = (
-        without_stream(settings.features.name) if comparison.two_stream else settings.features.name
-    )
+    features = settings.features.name
+    if comparison.two_stream:
+        features = without_stream(features)
     title = f"{settings.task}: {settings.head} on {features}, {settings.split} split"
     title = f"SYNTHETIC {title}" if first.card.synthetic else title
     title = f"STALE {title}" if any(run.is_stale for run in comparison.runs) else title
@@ -72,9 +73,11 @@ def comparison_tables(comparison: Comparison) -> Iterator[Table]:
 
 def _run_note(run: Result) -> str:
     settings = run.card.settings
-    stale = " It is STALE: its annotations or features have changed since." * run.is_stale
     epochs = counted(settings.epochs, "epoch")
-    return f"Run {run.name}: {settings.recipe} recipe, {epochs}, seed {settings.seed}.{stale}"
+    note = f"Run {run.name}: {settings.recipe} recipe, {epochs}, seed {settings.seed}."
+    if run.is_stale:
+        note += " It is STALE: its annotations or features have changed since."
+    return note
 
 
 def _class_groups(classes: list[str]) -> Iterator[slice]:
@@ -97,15 +100,8 @@ def _per_class(
     rows = [[f"Test {unit}{name}", "", *map(str, r.support)] for name, r in references.items()]
     scored = [(f"Chance{name}", r.baseline) for name, r in references.items()]
     for name, scores in scored + [(name, result.scores) for name, result in results.items()]:
-        rows.append(
-            [
-                name,
-                *(
-                    figure("map", values)
-                    for values in (scores.overall["map"], *scores.by_class["ap"])
-                ),
-            ]
-        )
+        precisions = scores.overall["map"], *scores.by_class["ap"]
+        rows.append([name, *(figure("map", values) for values in precisions)])
     header = ["Frame AP" if first.task.per_step else "AP", "mAP", *first.card.classes]
     for group in _class_groups(first.card.classes):
         columns, *body = (row[:2] + row[2:][group] for row in (header, *rows))
@@ -121,34 +117,23 @@ def _summary(results: dict[str, Result], references: dict[str, Result]) -> Table
         rows.append([METRIC_TITLES[metric], *chance, *(figure(metric, each) for each in values)])
         if any(map(interval, values)):
             rows.append(["  95% interval", *blanks, *(bounds(metric, each) for each in values)])
-    rows.append(["Test clips scored", *blanks, *(f"{r.clips_scored:,}" for r in results.values())])
-    rows.append(
-        ["Test clips left out", *blanks, *(f"{r.clips_missing:,}" for r in results.values())]
-    )
+    scored = [f"{result.clips_scored:,}" for result in results.values()]
+    missing = [f"{result.clips_missing:,}" for result in results.values()]
+    rows += [["Test clips scored", *blanks, *scored], ["Test clips left out", *blanks, *missing]]
     no_video = "Chance" if first.task.form is Form.MULTI_LABEL else "No video"
     return Table("", ["", *(no_video + name for name in references), *results], rows)
 
 
 def _confusion(name: str, result: Result) -> Table:
+    confusion, recalls = result.scores.confusion or [], result.scores.by_class["recall"]
+    by_class = zip(result.card.classes, confusion, result.support, recalls, strict=True)
     rows = [
-        [label, *map(str, counts), str(support), figure("recall", recall)]
-        for label, counts, support, recall in zip(
-            result.card.classes,
-            result.scores.confusion or [],
-            result.support,
-            result.scores.by_class["recall"],
-            strict=True,
-        )
+        [f"{number} {label}", *map(str, counts), str(support), figure("recall", recall)]
+        for number, (label, counts, support, recall) in enumerate(by_class, 1)
     ]
     # Numbered columns keep long class names from widening the table.
-    numbered = [[f"{number} {row[0]}", *row[1:]] for number, row in enumerate(rows, 1)]
-    columns = [
-        f"Confusion, {name}",
-        *(str(number + 1) for number in range(len(rows))),
-        "Clips",
-        "Recall",
-    ]
-    return Table("", columns, numbered)
+    numbers = map(str, range(1, len(rows) + 1))
+    return Table("", [f"Confusion, {name}", *numbers, "Clips", "Recall"], rows, confusion=confusion)
 
 
 def notes(results: list[Result]) -> list[str]:

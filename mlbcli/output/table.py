@@ -21,6 +21,8 @@ class Table:
     columns: list[str]
     rows: list[list[str]]
     notes: list[str] = field(default_factory=list)
+    # In a confusion matrix, the counts that each row's first figures show.
+    confusion: list[list[int]] | None = None
 
 
 def to_markdown(table: Table) -> str:

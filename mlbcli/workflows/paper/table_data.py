@@ -1,14 +1,13 @@
 """The paper's tables for programs: JSON objects and tidy rows, with unrounded figures."""
 
 from collections.abc import Iterator
-from dataclasses import asdict
 from typing import Any
 
 from mlbcli.core.options import ACTIVITIES, POSE
 from mlbcli.experiments.results import Comparison
 from mlbcli.output.result_data import result_object, tidy_rows
-from mlbcli.workflows.paper.published import EXPERIMENTS, SECOND_PAPER, Experiment
-from mlbcli.workflows.paper.tables import PaperTables
+from mlbcli.workflows.paper.published import EXPERIMENTS, PARAMETERS, Experiment
+from mlbcli.workflows.paper.tables import PaperTables, parameter_counts
 
 Record = dict[object, object]
 
@@ -16,20 +15,21 @@ Record = dict[object, object]
 def table_object(paper: PaperTables, number: int) -> dict[str, Any]:
     """The printed tables, and under `results` each row's runs as `mlb eval` gives them."""
     results: list[dict[str, Any]] = []
+    row: dict[str, Any]
     if experiment := EXPERIMENTS.get(number):
         for key, comparison in paper.rows(experiment).items():
             runs = map(result_object, comparison.results if comparison else ())
-            row: dict[str, Any] = {
-                "backbone": key[0],
-                "head": key[1],
-                "paper": experiment.figures.get(key),
-            }
+            row = {"backbone": key[0], "head": key[1], "paper": experiment.figures.get(key)}
             results.append(row | dict(zip(("rgb", "flow", "two_stream"), runs, strict=False)))
     for pose_row, result in paper.pose_results(number).items():
         figures = pose_row.paper and (pose_row.paper,)
         row = {"backbone": POSE, "head": pose_row.head, "paper": figures}
         results.append(row | ({POSE: result_object(result)} if result else {}))
-    return {"table": number, "tables": list(map(asdict, paper.tables(number))), "results": results}
+    tables = [
+        {"title": table.title, "columns": table.columns, "rows": table.rows, "notes": table.notes}
+        for table in paper.tables(number)
+    ]
+    return {"table": number, "tables": tables, "results": results}
 
 
 def table_rows(paper: PaperTables, numbers: tuple[int, ...]) -> list[list[object]]:
@@ -37,38 +37,43 @@ def table_rows(paper: PaperTables, numbers: tuple[int, ...]) -> list[list[object
     columns = [*tidy_rows([])[0], "paper"]
     rows: list[list[object]] = [["table", *columns]]
     for number in numbers:
-        records = list(_pose_scores(paper, number))
-        if number in EXPERIMENTS:
-            records = [*_scores(paper, EXPERIMENTS[number]), *records]
-        elif number != SECOND_PAPER:
-            records = list(_counts(paper, number))
-        rows += ([number, *map(record.get, columns)] for record in records)
+        rows += ([number, *map(record.get, columns)] for record in _records(paper, number))
     return rows
 
 
-def _counts(paper: PaperTables, number: int) -> Iterator[Record]:
-    name, metric = ("class", "clips") if number == 1 else ("head", "parameters")
-    for row in paper.tables(number)[0].rows:
-        ours, stated = (cell.replace(",", "") for cell in (row[1], row[-1]))
-        yield {name: row[0], "metric": metric, "value": ours, "paper": stated}
+def _records(paper: PaperTables, number: int) -> Iterator[Record]:
+    if number == 1:
+        for name, ours, stated in paper.class_counts():
+            yield {"class": name, "metric": "clips", "value": ours, "paper": stated}
+    elif number == 3:
+        for head, size, options, rounded in PARAMETERS:
+            ours, _ = parameter_counts(head, *size, options)
+            yield {"head": head, "metric": "parameters", "value": ours, "paper": rounded}
+    elif number in EXPERIMENTS:
+        yield from _scores(paper, EXPERIMENTS[number])
+    yield from _pose_scores(paper, number)
+
+
+def _tidy_records(comparison: Comparison) -> list[Record]:
+    columns, *rows = tidy_rows([comparison])
+    return [dict(zip(columns, row, strict=True)) for row in rows]
 
 
 def _scores(paper: PaperTables, experiment: Experiment) -> Iterator[Record]:
     for key, comparison in paper.rows(experiment).items():
         if comparison:
-            columns, *rows = tidy_rows([comparison])
             stated = _paper_figures(experiment, key, comparison)
-            for record in (dict(zip(columns, row, strict=True)) for row in rows):
+            for record in _tidy_records(comparison):
                 figure = stated.get((record["run"], record["metric"], record["class"]))
                 yield record | {"paper": figure}
 
 
 def _pose_scores(paper: PaperTables, number: int) -> Iterator[Record]:
     for pose_row, result in paper.pose_results(number).items():
-        columns, *rows = tidy_rows([Comparison([result])] if result else [])
-        for record in (dict(zip(columns, row, strict=True)) for row in rows):
-            is_stated = pose_row.paper and record["metric"] == "accuracy"
-            yield record | {"paper": round((pose_row.paper or 0) / 100, 4) if is_stated else None}
+        if result:
+            stated = round(pose_row.paper / 100, 4) if pose_row.paper else None
+            for record in _tidy_records(Comparison([result])):
+                yield record | {"paper": stated if record["metric"] == "accuracy" else None}
 
 
 def _paper_figures(
@@ -77,10 +82,10 @@ def _paper_figures(
     """By run, metric and class, on the scale of our unrounded figures."""
     runs = [result.name for result in comparison.results]
     figures = experiment.figures.get(key, ())
-    keys: list[tuple[object, ...]] = [
-        (run, experiment.metric, None) for run in runs[-len(figures) :]
-    ]
+    keys: list[tuple[object, ...]]
     if experiment.per_class:
         keys = [(runs[-1], "ap", name) for name in ACTIVITIES]
+    else:
+        keys = [(run, experiment.metric, None) for run in runs[-len(figures) :]]
     scale = 1 if experiment.metric == "rmse" else 100
     return {key: round(value / scale, 4) for key, value in zip(keys, figures, strict=False)}

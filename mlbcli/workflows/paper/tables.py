@@ -1,8 +1,8 @@
 """Tables 1 to 8, with our figures beside the paper's."""
 
 from collections import Counter
-from collections.abc import Iterator
 from functools import cache
+from itertools import groupby
 
 from mlbcli.annotations.mlb_youtube import PAPER_SUPPORT
 from mlbcli.core.options import ACTIVITIES, Kind
@@ -50,100 +50,84 @@ class PaperTables:
 
     def tables(self, number: int) -> list[Table]:
         if number == 1:
-            tables = [self._class_counts()]
+            tables = [self._class_table()]
         elif number == 3:
-            tables = [_parameter_counts()]
+            tables = [_parameter_table()]
         elif number == published.SECOND_PAPER:
             title = f"{published.SECOND_TITLE}, {self.request.split} split"
             tables = [pose_table(title, self.pose_results(number))]
         else:
             tables = self._results(EXPERIMENTS[number])
-            tables += [pose_table("", self.pose_results(number))] if number in POSE_ROWS else []
-        synthetic = "SYNTHETIC " * (self.store.is_synthetic and number != 3)
+            if number in POSE_ROWS:
+                tables.append(pose_table("", self.pose_results(number)))
+        synthetic = "SYNTHETIC " if self.store.is_synthetic and number != 3 else ""
         tables[0].title = f"{synthetic}Table {number}: {tables[0].title}"
         return tables
 
-    def _class_counts(self) -> Table:
+    def class_counts(self) -> list[tuple[str, int, int | None]]:
+        """Each activity, with its number of clips here and in the paper."""
         clips = select_clips(self.store.indexed_clips().values(), self.request.job.selection)
         counts = Counter(
             label for c in clips if c.kind == Kind.SEGMENTED for label in c.labels or ()
         )
         counts["no activity"] = sum(clip.kind == Kind.NEGATIVE for clip in clips)
         paper = {"no activity": published.PAPER_NEGATIVES, **PAPER_SUPPORT}
+        return [(name, counts[name], paper.get(name)) for name in paper | counts]
+
+    def _class_table(self) -> Table:
         rows = [
-            [name, f"{counts[name]:,}", f"{paper[name]:,}" if name in paper else ""]
-            for name in paper | counts
+            [name, f"{ours:,}", "" if stated is None else f"{stated:,}"]
+            for name, ours, stated in self.class_counts()
         ]
-        return Table(
-            "Clips of each activity", ["Activity", "Here", "Paper"], rows, [published.WHY_DIFFERENT]
-        )
+        columns = ["Activity", "Here", "Paper"]
+        return Table("Clips of each activity", columns, rows, [published.WHY_DIFFERENT])
 
     def _results(self, experiment: Experiment) -> list[Table]:
         rows = self.rows(experiment)
         fused = [each.two_stream for each in rows.values() if each and each.two_stream]
         title = f"{experiment.title}, {self.request.split} split"
         if not fused:
-            return [
-                Table(title, ["Method", "Result"], [[f"{b}, {head}", NOT_RUN] for b, head in rows])
-            ]
-        tables = (
-            _per_class(experiment, rows, fused[0])
-            if experiment.per_class
-            else [_streams(experiment, rows, fused[0])]
-        )
+            body = [[f"{backbone}, {head}", NOT_RUN] for backbone, head in rows]
+            return [Table(title, ["Method", "Result"], body)]
+        first = fused[0]
+        if experiment.per_class:
+            tables = _per_class(experiment, rows, first)
+        else:
+            tables = [_streams(experiment, rows, first)]
         tables[0].title = title
-        tables.append(_intervals(experiment, rows, fused[0]))
-        if fused[0].task.form is not Form.REGRESSION and not experiment.per_class:
-            unit = "events" if fused[0].task.per_step else "clips"
-            support = zip(fused[0].card.classes, fused[0].support, strict=True)
-            tables[-1].notes.append(
-                f"Test {unit}: {', '.join(f'{name} {n:,}' for name, n in support)}."
-            )
-        tables[-1].notes += [*notes(fused), published.WHY_DIFFERENT]
-        if (ours := self.request.backbone) and (
-            theirs := experiment.nearest_backbone(ours)
-        ) != ours:
-            tables[-1].notes.append(
-                f"The paper did not use {ours}; its figures here are for {theirs}."
-            )
-        return tables
+        last = _intervals(experiment, rows, first)
+        if first.task.form is not Form.REGRESSION and not experiment.per_class:
+            unit = "events" if first.task.per_step else "clips"
+            support = zip(first.card.classes, first.support, strict=True)
+            last.notes.append(f"Test {unit}: {', '.join(f'{name} {n:,}' for name, n in support)}.")
+        last.notes += [*notes(fused), published.WHY_DIFFERENT]
+        ours = self.request.backbone
+        if ours and (theirs := experiment.nearest_backbone(ours)) != ours:
+            last.notes.append(f"The paper did not use {ours}; its figures here are for {theirs}.")
+        return [*tables, last]
 
 
 def _by_backbone(
-    rows: Rows,
-) -> Iterator[tuple[list[str] | None, tuple[str, str], Comparison | None]]:
-    """Each row, with a heading before the first of each backbone."""
-    last = None
-    for (backbone, head), comparison in rows.items():
-        yield [backbone] if backbone != last else None, (backbone, head), comparison
-        last = backbone
-
-
-def _padded(rows: list[list[str]], columns: list[str]) -> Table:
-    return Table("", columns, [row + [""] * (len(columns) - len(row)) for row in rows])
+    columns: list[str], no_video: list[str], cells: dict[tuple[str, str], list[str]]
+) -> Table:
+    """The baseline, and then each backbone as a heading over the rows of its heads."""
+    body = [["No video", *no_video]]
+    for backbone, keys in groupby(cells, lambda key: key[0]):
+        body += [[backbone], *([f"  {key[1]}", *cells[key]] for key in keys)]
+    return Table("", columns, [row + [""] * (len(columns) - len(row)) for row in body])
 
 
 def _streams(experiment: Experiment, rows: Rows, first: Result) -> Table:
-    metric = experiment.metric
-    body = [
-        [
-            "No video",
-            *[figure(metric, first.baseline.overall[metric])] * 3,
-            *map(str, experiment.chance),
-        ]
-    ]
-    for heading, key, comparison in _by_backbone(rows):
-        ours = (
-            [figure(metric, r.scores.overall[metric]) for r in comparison.results]
-            if comparison
-            else [NOT_RUN] * 3
-        )
-        paper = " / ".join(map(str, experiment.figures_for(*key)))
-        body += [*filter(None, [heading]), [f"  {key[1]}", *ours, paper]]
+    metric, cells = experiment.metric, {}
+    for key, comparison in rows.items():
+        ours = [NOT_RUN] * len(STREAM_TITLES)
+        if comparison:
+            ours = [figure(metric, result.scores.overall[metric]) for result in comparison.results]
+        cells[key] = [*ours, " / ".join(map(str, experiment.figures_for(*key)))]
+    chance = [figure(metric, first.baseline.overall[metric])] * len(STREAM_TITLES)
     has_streams = any(len(figures) > 1 for figures in experiment.figures.values())
-    return _padded(
-        body, ["Method", *STREAM_TITLES, "Paper: RGB / Flow / Two" if has_streams else "Paper"]
-    )
+    columns = ["Method", *STREAM_TITLES, "Paper: RGB / Flow / Two" if has_streams else "Paper"]
+    return _by_backbone(columns, [*chance, *map(str, experiment.chance)], cells)
 
 
 def _per_class(experiment: Experiment, rows: Rows, first: Result) -> list[Table]:
@@ -156,12 +140,9 @@ def _per_class(experiment: Experiment, rows: Rows, first: Result) -> list[Table]
             ["No video", *(figure("ap", values) for values in first.baseline.by_class["ap"])],
         ]
         for head in experiment.heads:
-            fused = (comparison := rows[backbone, head]) and comparison.two_stream
-            ours = (
-                [figure("ap", v) for v in fused.scores.by_class["ap"]]
-                if fused
-                else [NOT_RUN] * len(classes)
-            )
+            ours = [NOT_RUN] * len(classes)
+            if (comparison := rows[backbone, head]) and (fused := comparison.two_stream):
+                ours = [figure("ap", values) for values in fused.scores.by_class["ap"]]
             columns.append([head, *ours])
             if paper := dict(zip(ACTIVITIES, experiment.figures_for(backbone, head), strict=False)):
                 columns.append(["Paper", *(str(paper.get(name, "")) for name in classes)])
@@ -172,39 +153,35 @@ def _per_class(experiment: Experiment, rows: Rows, first: Result) -> list[Table]
 
 def _intervals(experiment: Experiment, rows: Rows, first: Result) -> Table:
     metric, second = experiment.metric, _SECOND_METRICS[experiment.metric]
-    body = [["No video", "", figure(second, first.baseline.overall[second])]]
-    for heading, (_, head), comparison in _by_backbone(rows):
-        cells = [NOT_RUN]
-        if fused := comparison and comparison.two_stream:
+    cells = {key: [NOT_RUN] for key in rows}
+    for key, comparison in rows.items():
+        if comparison and (fused := comparison.two_stream):
             overall = fused.scores.overall
-            cells = [
-                bounds(metric, overall[metric]),
-                figure(second, overall[second]),
-                f"{fused.clips_scored:,}",
-                f"{fused.clips_missing:,}",
-            ]
-        body += [*filter(None, [heading]), [f"  {head}", *cells]]
-    return _padded(body, ["Two-stream", "95% interval", METRIC_TITLES[second], "Clips", "Left out"])
+            scores = [bounds(metric, overall[metric]), figure(second, overall[second])]
+            cells[key] = [*scores, f"{fused.clips_scored:,}", f"{fused.clips_missing:,}"]
+    columns = ["Two-stream", "95% interval", METRIC_TITLES[second], "Clips", "Left out"]
+    return _by_backbone(columns, ["", figure(second, first.baseline.overall[second])], cells)
 
 
-def _parameter_counts() -> Table:
+def parameter_counts(head: str, width: int, classes: int, options: dict[str, int]) -> list[int]:
+    """The head's number of parameters with our defaults, and with these settings."""
     import torch
 
     from mlbcli.models.heads import CLIP_HEADS
 
+    with torch.device("meta"):
+        models = CLIP_HEADS[head](2048, 8), CLIP_HEADS[head](width, classes, **options)
+    return [sum(p.numel() for p in model.parameters()) for model in models]
+
+
+def _parameter_table() -> Table:
     rows = []
     for head, (width, classes), options, paper in published.PARAMETERS:
-        with torch.device("meta"):
-            models = CLIP_HEADS[head](2048, 8), CLIP_HEADS[head](width, classes, **options)
-        ours, matched = (f"{sum(p.numel() for p in model.parameters()):,}" for model in models)
-        settings = ", ".join(
-            [f"D {width}", f"C {classes}", *(f"{_LETTERS[k]} {v}" for k, v in options.items())]
-        )
-        rows.append([head, ours, *([matched, settings] if options else ["", ""]), paper])
+        ours, matched = parameter_counts(head, width, classes, options)
+        letters = {"D": width, "C": classes} | {_LETTERS[name]: n for name, n in options.items()}
+        settings = ", ".join(f"{letter} {n}" for letter, n in letters.items())
+        other = [f"{matched:,}", settings] if options else ["", ""]
+        rows.append([head, f"{ours:,}", *other, paper])
+    columns = ["Head", "Ours", "Other count", "Its settings", "Paper"]
     note = "Our defaults at D 2048 and C 8. Two published counts fit only other settings."
-    return Table(
-        "Parameters of each head",
-        ["Head", "Ours", "Other count", "Its settings", "Paper"],
-        rows,
-        [note],
-    )
+    return Table("Parameters of each head", columns, rows, [note])
