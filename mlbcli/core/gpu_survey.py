@@ -6,8 +6,8 @@ import warnings
 from dataclasses import dataclass
 from functools import cache
 
-# PyTorch's build for CUDA 12.6 has kernels for these cards, and runs on drivers from 525.
-_CU126_CAPABILITIES = (5, 0), (9, 0)
+# PyTorch's build for CUDA 12.6 has kernels for these compute capabilities, and needs driver 525.
+_CU126_OLDEST, _CU126_NEWEST = (5, 0), (9, 0)
 _NO_ROCM = "This PyTorch is built for AMD's ROCm, and mlb's GPU code is for NVIDIA cards only."
 
 
@@ -63,11 +63,11 @@ def _has_kernels(gpu: Gpu, architectures: list[str]) -> bool:
 
 
 def _kernel_problem(gpu: Gpu) -> str:
-    (major, minor), (oldest, newest) = gpu.capability, _CU126_CAPABILITIES
+    major, minor = gpu.capability
     problem = f"This PyTorch has no kernels for the {gpu.name} (sm_{major}{minor})."
-    if gpu.capability < oldest:
+    if gpu.capability < _CU126_OLDEST:
         return f"{problem} No build that mlb can use supports so old a card."
-    return f"{problem} {_install('cu126' if gpu.capability <= newest else None)}"
+    return f"{problem} {_install('cu126' if gpu.capability <= _CU126_NEWEST else None)}"
 
 
 def _driver_problem(caught: list[warnings.WarningMessage], cuda: str) -> str | None:

@@ -38,12 +38,10 @@ def fetch_pinned(url: str, folder: Path, sha256: str | None, advice: str) -> Pat
     except (OSError, ValueError) as error:
         # pooch has no error of its own for a wrong hash, and a bad proxy is a ValueError too.
         if "hash of downloaded file" in str(error):
-            raise MlbError(
-                f"{url} does not have its pinned hash, so it was discarded. {advice}"
-            ) from error
-        raise MlbError(
-            f"Could not fetch {url} ({error}).{proxy_advice(url) or ' Try again.'} {advice}"
-        ) from error
+            problem = f"{url} does not have its pinned hash, so it was discarded."
+        else:
+            problem = f"Could not fetch {url} ({error}).{proxy_advice(url) or ' Try again.'}"
+        raise MlbError(f"{problem} {advice}") from error
 
 
 @contextmanager
@@ -54,10 +52,8 @@ def explaining_hub_errors(repository: str, advice: str = "") -> Iterator[None]:
         yield
     except Exception as error:  # Its HTTP client and that client's proxies each raise their own.
         check = proxy_advice(ENDPOINT) or " Check the name and the network."
-        raise MlbError(
-            f"Could not fetch {repository} from Hugging Face ({type(error).__name__})."
-            f"{check} {advice}".strip()
-        ) from error
+        problem = f"Could not fetch {repository} from Hugging Face ({type(error).__name__})."
+        raise MlbError(f"{problem}{check} {advice}".strip()) from error
 
 
 def hub_weights(repository: str, revision: str | None, advice: str = "") -> Path:

@@ -30,9 +30,8 @@ _Manager.register("Host", _Host)
 def _take_gpu(index: int, cores_each: int, on_start: Callable[[], None]) -> None:
     on_start()
     visible = os.environ.get("CUDA_VISIBLE_DEVICES")
-    os.environ["CUDA_VISIBLE_DEVICES"] = (
-        visible.split(",")[index].strip() if visible else str(index)
-    )
+    own = visible.split(",")[index].strip() if visible else str(index)
+    os.environ["CUDA_VISIBLE_DEVICES"] = own
     os.environ["OMP_NUM_THREADS"] = str(cores_each)
 
 

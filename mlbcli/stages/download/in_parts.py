@@ -72,9 +72,9 @@ class PartsTransfer:
         header.check_covers(remote.size or 0)
         if self.recorded and header.fingerprint != self.recorded.header_fingerprint:
             raise MlbError(
-                "The source now has another file than the one whose parts are here, so no "
-                "more can be added. Try again later. Or start anew with mlb download --force, "
-                "which makes this video's outputs stale."
+                "The source now has another file than the one whose parts are here, "
+                "so no more can be added. Try again later. "
+                "Or start anew with mlb download --force, which makes this video's outputs stale."
             )
         parts = Parts(self.root / header.fingerprint)
         _write(parts.header_path, header.content)

@@ -14,7 +14,8 @@ from mlbcli.video.media.frame_index import Scan
 from mlbcli.video.media.refusals import UPGRADE
 from mlbcli.video.media.remote import Remote
 
-# A site states 60 where the frames give 59.94, or less if some are dropped.
+# A frame rate of at least this share of another counts as the same. A site states 60 where the
+# frames give 59.94, or less if some are dropped.
 _SAME_RATE = 0.8
 _PROBED_BYTES = 1 << 16
 
@@ -71,9 +72,9 @@ class QualityFloor:
 
     def learn_from(self, unfinished: list[Path]) -> None:
         """For a source that states no quality."""
-        if not self.file.exists() and (
-            found := list(filter(None, map(Quality.of_start, unfinished)))
-        ):
+        if self.file.exists():
+            return
+        if found := list(filter(None, map(Quality.of_start, unfinished))):
             self._remember(max(found, key=lambda quality: quality.height))
 
     def _remember(self, quality: Quality) -> None:
@@ -87,8 +88,8 @@ class QualityFloor:
         if floor := next(filter(offered.is_below, floors), None):
             way_out = "delete the video, and add --force" if self.earlier else "add --force"
             raise Poorer(
-                f"The source now offers only {offered}, and what is here is {floor}, which is "
-                f"kept. {retry_advice(remote)}. To take the poorer one, {way_out}."
+                f"The source now offers only {offered}, and what is here is {floor}, which is kept."
+                f" {retry_advice(remote)}. To take the poorer one, {way_out}."
             )
 
 

@@ -63,12 +63,13 @@ class Transfer:
             except Poorer as error:
                 setback = Setback("the source now offers only a poorer format", error)
             held = parts.fetched_bytes + sum(f.stat().st_size for f in self.staging.glob("*.part"))
-            failures, furthest = (0, held) if held > furthest else (failures + 1, furthest)
+            # A try that got further than any before it does not count as a failure.
+            failures = 0 if held > furthest else failures + 1
+            furthest = max(furthest, held)
             if failures > self.access.retries:
-                raise setback.last_word
-            self.wait(
-                min(FIRST_WAIT_S * 2 ** max(failures - 1, 0), LONGEST_WAIT_S), setback.message
-            )
+                raise setback.final_error
+            wait_s = min(FIRST_WAIT_S * 2 ** max(failures - 1, 0), LONGEST_WAIT_S)
+            self.wait(wait_s, setback.message)
 
     def _attempt(self, parts: PartsTransfer) -> Fetched:
         floor = QualityFloor(self.staging, self.earlier)

@@ -11,7 +11,7 @@ from mlbcli.video.media.remote import Incomplete, OnProgress, Remote
 from mlbcli.video.media.verify import verify
 
 _COMPARED_BYTES = 1 << 16
-# Pages round their durations.
+# A video may be this much shorter than its page states, as pages round their durations.
 _DURATION_SLACK_S = 2
 
 

@@ -22,8 +22,9 @@ BLOCK = 128
 # An iteration tile is one warp wide, so that neighbours are exchanged in registers.
 TILE_LANES = WARP
 MIN_ROWS, MAX_ROWS = 4, 128
+# A launch needs about this many tiles to keep the whole card busy.
 BUSY_TILES = 2000
-# Measured peak for one pixel of one pair, over the pyramid and a level's planes.
+# The measured peak of memory for one pixel of one pair, over the pyramid and a level's planes.
 BYTES_PER_PIXEL = 130
 MAX_BATCH_PAIRS = 1280
 STAGING_BYTES = 120_000_000
@@ -146,9 +147,7 @@ class GpuKernels:
 
     def resize(self, planes: Tensor, size: Size, scale: float | None = None) -> Tensor:
         # `interpolate` takes a size or a ratio, and the pyramid needs both.
-        resized: Tensor = torch.ops.aten.upsample_bilinear2d(
-            planes[None], size, False, scale, scale
-        )
+        resized = torch.ops.aten.upsample_bilinear2d(planes[None], size, False, scale, scale)
         return resized[0].contiguous()
 
     def level(self, frames: Tensor, flow: list[Tensor] | None) -> GpuLevel:

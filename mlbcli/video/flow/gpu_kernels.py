@@ -104,9 +104,8 @@ def warp(jobs, frames, texture, flow, linear, height, width, block: tl.constexpr
     gx, gy = gx.to(tl.float16), gy.to(tl.float16)
     residual = warped - gx * u - gy * v - tl.load(frames + first_pixel + pixel)
     coarse = (residual / _COARSE_UNIT).to(tl.float16)
-    packed = _join4(
-        gx, gy, coarse, (residual - coarse.to(tl.float32) * _COARSE_UNIT).to(tl.float16)
-    )
+    fine = (residual - coarse.to(tl.float32) * _COARSE_UNIT).to(tl.float16)
+    packed = _join4(gx, gy, coarse, fine)
     tl.store(_channels(linear + first_pixel * 4, pixel, 4), packed)
 
 
@@ -220,9 +219,8 @@ def _iterate_tile(
             moved, row, squared = _advance(row, held[iteration], to_left, to_right, across, down)
             waiting += (moved,)
         held = waiting
-        change += tl.where(owned & (y >= top) & (y < bottom), squared * CHANGE_UNITS, 0.0).to(
-            tl.int64
-        )
+        is_counted = owned & (y >= top) & (y < bottom)
+        change += tl.where(is_counted, squared * CHANGE_UNITS, 0.0).to(tl.int64)
         pixel, finished = (y - 1) * width + x, (owned & (y > top))[:, None]
         tl.store(_channels(flow_out, pixel, 2), tl.join(row[0], row[1]), finished)
         tl.store(_channels(duals_out, pixel, 4), _join4(row[2], row[3], row[4], row[5]), finished)

@@ -137,14 +137,16 @@ def splat(typing: Any, value: Any) -> Any:
     return _operation(_vector, _splat, types.float32)
 
 
-@intrinsic
-def minimum(typing: Any, left: Any, right: Any) -> Any:
-    return _operation(_vector, _minimum, _vector, _vector)
+def _of_two_vectors(emit: Callable[..., Any]) -> Any:
+    @intrinsic
+    def operation(typing: Any, left: Any, right: Any) -> Any:
+        return _operation(_vector, emit, _vector, _vector)
+
+    return operation
 
 
-@intrinsic
-def maximum(typing: Any, left: Any, right: Any) -> Any:
-    return _operation(_vector, _maximum, _vector, _vector)
+minimum = _of_two_vectors(_minimum)
+maximum = _of_two_vectors(_maximum)
 
 
 @intrinsic
@@ -175,14 +177,7 @@ def floor(typing: Any, value: Any) -> Any:
 
 def shuffler(lanes: list[int]) -> Any:
     """A function of two vectors that picks these lanes; the second vector's count from 16."""
-
-    @intrinsic
-    def shuffle(typing: Any, left: Any, right: Any) -> Any:
-        return _operation(
-            _vector, lambda builder, a, b: _shuffle(builder, a, b, lanes), _vector, _vector
-        )
-
-    return shuffle
+    return _of_two_vectors(lambda builder, left, right: _shuffle(builder, left, right, lanes))
 
 
 @intrinsic

@@ -22,7 +22,8 @@ def boxes(
         size, kind = struct.unpack_from(">I4s", data, start)
         content = start + 8
         if size == 1 and content + 8 <= stop:
-            (size,), content = struct.unpack_from(">Q", data, content), content + 8
+            (size,) = struct.unpack_from(">Q", data, content)
+            content += 8
         box = Box(kind, start, content, start + size if size else stop)
         if box.stop < content:
             return

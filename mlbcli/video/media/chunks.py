@@ -33,12 +33,8 @@ class PictureEncoder:
     def add(self, frame: av.VideoFrame) -> None:
         if self.writer is None:
             bits = int(frame.width * frame.height * _PICTURE_BITS_PER_PIXEL * _RATE)
-            options = {
-                "crf": "16",
-                "preset": "veryfast",
-                "maxrate": str(bits),
-                "bufsize": str(bits // 4),
-            }
+            limit = {"maxrate": str(bits), "bufsize": str(bits // 4)}
+            options = {"crf": "16", "preset": "veryfast"} | limit
             self.writer = H264Writer(self.file, Fraction(_RATE), Fraction(1, _RATE), options)
         self.writer.write(frame, self.count)
         self.count += 1
@@ -72,11 +68,8 @@ def encode_flow(levels: Pixels) -> bytes:
         if sum(map(len, images)) <= pairs * max(height * width * _FLOW_BYTES_PER_PIXEL, 2000):
             break
     jpegs = np.concatenate([np.empty(0, np.uint8), *images])
-    np.savez(
-        buffer := io.BytesIO(),
-        jpegs=jpegs,
-        ends=np.cumsum([len(i) for i in images], dtype=np.int64),
-    )
+    ends = np.cumsum([len(image) for image in images], dtype=np.int64)
+    np.savez(buffer := io.BytesIO(), jpegs=jpegs, ends=ends)
     return buffer.getvalue()
 
 

@@ -33,9 +33,8 @@ def open_video(path: Path) -> Iterator[tuple[InputContainer, VideoStream]]:
         source: Any = Parts(path).open() if path.is_dir() else str(path.absolute())
         options = {"protocol_whitelist": "file"}
         with av.open(source, "r", container_options=options, **_ANY_METADATA) as file:
-            streams = [
-                s for s in file.streams.video if not s.disposition & Disposition.attached_pic
-            ]
+            cover_art = Disposition.attached_pic
+            streams = [each for each in file.streams.video if not each.disposition & cover_art]
             if not streams or streams[0].codec_context is None:
                 raise MlbError(f"{path.name} holds no video stream that FFmpeg can decode.")
             yield file, streams[0]

@@ -6,6 +6,7 @@ The MP4's edit list hides both extras. Each copy is checked, and re-encoded if i
 
 from collections.abc import Iterator
 from contextlib import contextmanager
+from dataclasses import dataclass
 from fractions import Fraction
 from pathlib import Path
 
@@ -36,12 +37,11 @@ def cut_clip(
     """Write these frames, and give the method used."""
     timeline = video.index.timeline
     timeline.check_has(frames)
-    edges = np.append(
-        timeline.times[frames.start : frames.stop + 1], timeline.times[-1] + timeline.frame_duration
-    )
+    video_end = timeline.times[-1] + timeline.frame_duration
+    edges = np.append(timeline.times[frames.start : frames.stop + 1], video_end)
     ticks = np.rint((edges[: len(frames) + 1] - edges[0]) * (_TIMESCALE / SECOND)).astype(np.int64)
     start_s = int(video.index.stamps[frames.start]) * video.time_base
-    clip = _Clip(video, sound, frames, ticks, float(start_s), target)
+    clip = _Clip(video, sound, frames, ticks[:-1], int(ticks[-1]), float(start_s), target)
     if not reencode and video.stream.codec_context.codec.canonical_name in _COPYABLE:
         clip.copy()
         if clip.is_exact():
@@ -50,24 +50,16 @@ def cut_clip(
     return REENCODED
 
 
+@dataclass
 class _Clip:
-    def __init__(
-        self,
-        video: VideoReader,
-        sound: Sound | None,
-        frames: range,
-        ticks: Times,
-        start_s: float,
-        target: Path,
-    ) -> None:
-        self.video, self.sound, self.frames, self.start_s, self.target = (
-            video,
-            sound,
-            frames,
-            start_s,
-            target,
-        )
-        self.ticks, self.duration = ticks[:-1], int(ticks[-1])
+    video: VideoReader
+    sound: Sound | None
+    frames: range
+    # When each frame is shown, and when the clip ends, in ticks from its start.
+    ticks: Times
+    duration: int
+    start_s: float
+    target: Path
 
     @contextmanager
     def _output(self) -> Iterator[OutputContainer]:
@@ -101,11 +93,9 @@ class _Clip:
                 # A fresh packet, since the source's own edit list may have marked this one hidden.
                 copied = av.Packet(bytes(packet))
                 copied.pts, copied.dts, copied.duration = map(int, times)
-                copied.stream, copied.time_base, copied.is_keyframe = (
-                    stream,
-                    _TICK,
-                    packet.is_keyframe,
-                )
+                copied.stream = stream
+                copied.time_base = _TICK
+                copied.is_keyframe = packet.is_keyframe
                 file.mux(copied)
             file.mux(sound)
 

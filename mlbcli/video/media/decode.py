@@ -15,6 +15,7 @@ from mlbcli.core.timeline import SECOND, Times
 from mlbcli.video.media.container import Packet, fraction, open_video
 from mlbcli.video.media.frame_index import FrameIndex
 
+# A seek must skip more than this many frames, or decoding through them is as quick.
 _WORTH_A_SEEK = 16
 
 
@@ -59,12 +60,9 @@ class VideoReader:
         self.index.timeline.check_has(numbers)
         # Seek again wherever a keyframe lies well inside a stretch that is not wanted.
         stamps, keyframes = self.index.stamps, self.index.keyframe_stamps
-        keyframe = stamps.searchsorted(
-            keyframes[keyframes.searchsorted(stamps[numbers], "right") - 1]
-        )
-        for run in np.split(
-            numbers, np.flatnonzero(keyframe[1:] > numbers[:-1] + _WORTH_A_SEEK) + 1
-        ):
+        needed = keyframes[keyframes.searchsorted(stamps[numbers], "right") - 1]
+        can_seek = stamps.searchsorted(needed)[1:] > numbers[:-1] + _WORTH_A_SEEK
+        for run in np.split(numbers, np.flatnonzero(can_seek) + 1):
             yield from self._decode_run(run)
 
     def _decode_run(self, numbers: Times) -> Iterator[av.VideoFrame]:
@@ -92,19 +90,12 @@ class VideoReader:
                         return
         raise self._damaged(int(numbers[position]))
 
-    def check_ends(self) -> None:
-        for number in (0, len(self.index.stamps) - 1):
-            next(self.frames(np.array([number])))
-
     def _damaged(self, frame: int) -> MlbError:
-        timeline = self.index.timeline
-        advice = (
-            "Run mlb download again, with --force" if timeline.absent else "Get a whole copy of it"
-        )
-        return MlbError(
-            f"{Path(self.file.name).name} cannot be decoded near "
-            f"{timeline.times[frame] / SECOND:.2f} s. {advice}."
-        )
+        name, timeline = Path(self.file.name).name, self.index.timeline
+        problem = f"{name} cannot be decoded near {timeline.times[frame] / SECOND:.2f} s."
+        if timeline.absent:
+            return MlbError(f"{problem} Run mlb download again, with --force.")
+        return MlbError(f"{problem} Get a whole copy of it.")
 
 
 @contextmanager

@@ -7,13 +7,12 @@ from pathlib import Path
 
 import av
 import numpy as np
-from av.video.reformatter import VideoReformatter
 from PIL import Image
 from PIL.ExifTags import Base
 
 from mlbcli.core.errors import MlbError
 from mlbcli.video.media.container import open_video
-from mlbcli.video.media.pictures import BT601_MATRIX, H264Writer, Pixels
+from mlbcli.video.media.pictures import H264Writer, Pixels
 
 _MARK = "Drawn by mlb"
 _TICKS_PER_S = 120_000
@@ -44,7 +43,7 @@ def write_picture(path: Path, picture: Pixels, suffix: str) -> None:
 
 def write_movie(path: Path, pictures: Iterable[tuple[float, Pixels]], fps: float) -> None:
     """RGB pictures of one size, each with its time. The first is shown at zero."""
-    reformatter, first_s = VideoReformatter(), None
+    first_s = None
     with av.open(str(path.absolute()), "w", "mp4") as file:
         file.metadata["comment"] = _MARK
         rate, tick = Fraction(fps).limit_denominator(1001), Fraction(1, _TICKS_PER_S)
@@ -52,12 +51,6 @@ def write_movie(path: Path, pictures: Iterable[tuple[float, Pixels]], fps: float
         writer.stream.codec_context.thread_count = 0
         for time_s, picture in pictures:
             first_s = time_s if first_s is None else first_s
-            even = np.ascontiguousarray(
-                picture[: len(picture) // 2 * 2, : picture.shape[1] // 2 * 2]
-            )
-            frame = reformatter.reformat(
-                av.VideoFrame.from_ndarray(even, "rgb24"), format="yuv420p"
-            )
-            frame.colorspace = BT601_MATRIX
-            writer.write(frame, round((time_s - first_s) * _TICKS_PER_S))
+            even = picture[: len(picture) // 2 * 2, : picture.shape[1] // 2 * 2]
+            writer.write_rgb(np.ascontiguousarray(even), round((time_s - first_s) * _TICKS_PER_S))
         writer.finish()

@@ -68,9 +68,10 @@ def scan(path: Path) -> Scan:
             raise MlbError(f"{path.name} is over the limit of {MAX_SOURCE_SIDE} pixels a side.")
         # AVI numbers its frames in decoding order, which is not the order in which they are shown.
         is_reordered_blindly = file.format.name == "avi" and decoder.has_b_frames
-        stamps, keyframes, last_is_whole = array("q"), array("q"), True
+        stamps, keyframes, first_stamps = array("q"), array("q"), []
+        last_is_whole = True
         # In a video that is held in parts, each stretch begins anew at its first keyframe.
-        jumps, first_stamps = deque(Parts(path).open().jumps if path.is_dir() else ()), []
+        jumps = deque(Parts(path).open().jumps if path.is_dir() else ())
         begins_at: float = math.inf
         for packet in file.demux(stream):
             if not packet.size:

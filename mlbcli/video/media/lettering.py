@@ -20,9 +20,8 @@ def banner(lines: tuple[str, ...], width: int, size: int = 14, fewest_lines: int
     font, margin, spacing = ImageFont.truetype(_FONT, size), size // 2, round(size * 1.35)
     letters = max(8, int((width - 2 * margin) / (size * 0.58)))
     wrapped = [part for line in lines for part in textwrap.wrap(line, letters)]
-    image = Image.new(
-        "RGB", (width, max(len(wrapped), fewest_lines) * spacing + margin), BACKGROUND
-    )
+    height = max(len(wrapped), fewest_lines) * spacing + margin
+    image = Image.new("RGB", (width, height), BACKGROUND)
     for number, line in enumerate(wrapped):
         ImageDraw.Draw(image).text((margin, margin // 2 + number * spacing), line, "white", font)
     return np.asarray(image)

@@ -35,14 +35,13 @@ class Scaler:
     def __call__(self, frame: av.VideoFrame) -> av.VideoFrame:
         is_rgb = frame.format.is_rgb or frame.colorspace == _RGB_MATRIX
         is_full_range = frame.color_range == ColorRange.JPEG
+        is_shrinking = self.size[1] < frame.height
         scaled = self.reformatter.reformat(
             frame,
             width=self.size[0],
             height=self.size[1],
             format="yuv420p",
-            interpolation=Interpolation.AREA
-            if self.size[1] < frame.height
-            else Interpolation.BICUBIC,
+            interpolation=Interpolation.AREA if is_shrinking else Interpolation.BICUBIC,
             dst_colorspace=Colorspace.ITU601 if is_rgb else None,
             src_color_range=ColorRange.JPEG if is_full_range else None,
             dst_color_range=ColorRange.MPEG if is_full_range else None,
@@ -103,6 +102,14 @@ class H264Writer:
         self.stream = file.add_stream("libx264", rate, options | repeatable)
         self.stream.time_base = self.stream.codec_context.time_base = time_base
         self.stream.codec_context.thread_count = 1
+        self.reformatter = VideoReformatter()
+
+    def write_rgb(self, picture: Pixels, stamp: int) -> None:
+        frame = av.VideoFrame.from_ndarray(picture, "rgb24")
+        threads = self.stream.codec_context.thread_count
+        frame = self.reformatter.reformat(frame, format="yuv420p", threads=threads)
+        frame.colorspace = BT601_MATRIX
+        self.write(frame, stamp)
 
     def write(self, frame: av.VideoFrame, stamp: int) -> None:
         encoder = self.stream.codec_context

@@ -22,7 +22,7 @@ class Setback:
     """A failure that may pass, and the error to raise if it does not."""
 
     message: str
-    last_word: MlbError
+    final_error: MlbError
 
 
 def plain(text: str) -> str:

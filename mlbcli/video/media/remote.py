@@ -125,10 +125,9 @@ class Remote:
 
     def _request(self, start: int, stop: int) -> Iterator[bytes]:
         headers = {"Range": f"bytes={start}-{stop - 1}", "Accept-Encoding": "identity"}
+        request = Request(self.info["url"], headers=self.info["http_headers"] | headers)
         try:
-            reply = self.downloader.urlopen(
-                Request(self.info["url"], headers=self.info["http_headers"] | headers)
-            )
+            reply = self.downloader.urlopen(request)
         except HTTPError as error:
             if error.status == HTTPStatus.REQUESTED_RANGE_NOT_SATISFIABLE:
                 raise WholeOnly("the server refuses a range of the file") from error

@@ -11,7 +11,7 @@ from av.container import InputContainer, OutputContainer
 from mlbcli.video.media.container import Packet, fraction, open_video
 
 _COPYABLE = ("aac", "mp3", "opus", "ac3", "eac3")
-# Sound decoders need a moment to settle. The edit list hides it.
+# A cut's sound starts this early, as decoders need a moment to settle. The edit list hides it.
 _LEAD_S = 0.1
 _SEEK_MARGIN_S = 1
 _AAC_RATE = 48_000
@@ -20,9 +20,8 @@ _AAC_RATE = 48_000
 class Sound:
     def __init__(self, file: InputContainer) -> None:
         self.file, self.stream = file, file.streams.audio[0]
-        self.time_base = fraction(self.stream.time_base) or Fraction(
-            1, self.stream.codec_context.sample_rate
-        )
+        rate = self.stream.codec_context.sample_rate
+        self.time_base = fraction(self.stream.time_base) or Fraction(1, rate)
 
     def packets_for(
         self, output: OutputContainer, start_s: float, duration_s: float

@@ -12,7 +12,7 @@ from scipy.special import expit
 from mlbcli.video.pose.estimates import Estimate, Picture, Region
 
 SIDE = 256
-# The crop, as a multiple of the person's box.
+# The crop's side is this multiple of the longer side of the person's box.
 MARGIN = 1.4
 LEAST_SCORE = 0.5
 _BODY_POINTS, _HIP_CENTRE, _SCALE_POINT = 33, 33, 34

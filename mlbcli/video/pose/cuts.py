@@ -6,15 +6,15 @@ from numpy.typing import NDArray
 
 from mlbcli.video.pose.estimates import Picture
 
-# The share of pixels that change colour. Real fast pans gave 0.05, and cuts 0.3 or more.
+# A cut changes the colour of over this share of pixels. Real fast pans gave 0.05, and cuts 0.3 up.
 _LEAST_CHANGE = 0.15
-_LEVELS = 6
+_BINS_PER_CHANNEL = 6
 
 
 def palette(picture: Picture) -> NDArray[np.float32]:
     """The share of the picture that has each colour."""
     small = cv2.resize(picture[::2, ::2], (128, 72), interpolation=cv2.INTER_AREA)
-    counts = cv2.calcHist([small], [0, 1, 2], None, [_LEVELS] * 3, [0, 256] * 3)
+    counts = cv2.calcHist([small], [0, 1, 2], None, [_BINS_PER_CHANNEL] * 3, [0, 256] * 3)
     return np.asarray(counts / counts.sum(), np.float32)
 
 

@@ -18,13 +18,13 @@ DETECT_SOONEST_S = 0.3
 # A person who is not found is looked for in the same place for this long. The nearest to the
 # camera may be the pitcher, so he gets longer.
 PATIENCE_S, NEAREST_PATIENCE_S = 0.15, 1.0
-# The tallest. A crowd would otherwise cost more than the players do.
+# Only this many people, the tallest, are followed. A crowd would cost more than the players do.
 MOST_PEOPLE = 5
 # Skeletons this near, in body sizes, are of one person.
 _SAME_PERSON = 0.15
 # Feet or hips that rise by this many body heights mean that the model has slid onto someone beyond.
-_SLID = 0.2
-# The ground under a person moves slowly, as the camera tilts or he walks.
+_MOST_RISE = 0.2
+# A person's ground line takes this long to follow his feet: tilts and steps move it only slowly.
 _GROUND_FOLLOWS_S = 1.0
 
 
@@ -44,7 +44,7 @@ class _Followed:
 
     def may_be(self, found: Estimate) -> bool:
         lowest = min(_feet(found), found.region.y + self.box.height / 2)
-        return self.ground - lowest < _SLID * self.box.height
+        return self.ground - lowest < _MOST_RISE * self.box.height
 
     def move(self, found: Estimate, time_s: float) -> None:
         share = min((time_s - self.seen_s) / _GROUND_FOLLOWS_S, 1)
@@ -82,7 +82,7 @@ def follow(
             known = sorted(people, key=lambda person: -person.box.height)[:MOST_PEOPLE]
             people = known + _framed(picture, boxes, estimate)
         people.sort(key=lambda person: (person.seen_s == -math.inf, -person.nearness))
-        skeletons = _look(picture, people, estimate, time_s)
+        skeletons = _find_again(picture, people, estimate, time_s)
         if people and people[0].seen_s >= detected_s and time_s - people[0].seen_s > PATIENCE_S:
             wait_s = DETECT_SOONEST_S
         people = [
@@ -104,7 +104,7 @@ def _framed(picture: Picture, boxes: list[Region], estimate: Estimator) -> list[
     ]
 
 
-def _look(
+def _find_again(
     picture: Picture, people: list[_Followed], estimate: Estimator, time_s: float
 ) -> Skeletons:
     skeletons = np.empty((0, JOINTS, 3), np.float32)

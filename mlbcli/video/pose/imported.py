@@ -21,6 +21,7 @@ from mlbcli.video.pose.tracking import sizes
 JOINT_COUNTS = (17, 18, 25)
 MAX_CLIP_BYTES = 100_000_000
 MAX_FRAMES, MAX_PEOPLE = 100_000, 200
+# Axes look swapped if a frame has over this many people, each within these body sizes of the next.
 _FEWEST_FOR_A_CROWD, _SAME_PERSON_SIZES = 5, 0.15
 _FRAME_FILE = re.compile(r"(.*?)(\d+)_keypoints\.json", re.IGNORECASE)
 
@@ -106,9 +107,8 @@ def find_keypoints(path: Path) -> dict[str, KeypointSource]:
     if path.is_dir() and not _frame_files(path):
         visible = sorted(each for each in path.iterdir() if not each.name.startswith("."))
         folders = {each.name: KeypointSource(each) for each in visible if each.is_dir()}
-        arrays = {
-            each.stem: KeypointSource(each) for each in visible if each.suffix.lower() == ".npy"
-        }
+        files = [each for each in visible if each.suffix.lower() == ".npy"]
+        arrays = {each.stem: KeypointSource(each) for each in files}
         if twice := sorted(folders.keys() & arrays.keys()):
             raise MlbError(f'{path} has both a folder and a file for "{twice[0]}". Remove one.')
         return folders | arrays
@@ -134,10 +134,10 @@ def _explaining(name: str) -> Iterator[None]:
     try:
         yield
     except (ValueError, EOFError, MemoryError, zipfile.BadZipFile, zlib.error) as error:
-        advice = " Pad each frame with zeros to one number of people." * (
-            "object" in str(error).lower()
-        )
-        raise MlbError(f"{name} is not a whole NumPy file of numbers ({error}).{advice}") from error
+        message = f"{name} is not a whole NumPy file of numbers ({error})."
+        if "object" in str(error).lower():
+            message += " Pad each frame with zeros to one number of people."
+        raise MlbError(message) from error
 
 
 def _check_counts(name: str, frames: int, people: int) -> None:

@@ -18,21 +18,21 @@ from mlbcli.video.pose.skeleton import (
 )
 from mlbcli.video.pose.tracking import Sighting, Tracks
 
-# As shares of the frame's height. Fans are smaller, and a close-up is larger.
+# A pitcher's height, as a share of the frame's. Fans are smaller, and a close-up is larger.
 SHORTEST, TALLEST = 0.12, 0.65
-# Real batters' feet were 0.49 to 0.61 of the way down the frame, and pitchers' mostly below 0.72.
+# A pitcher's feet are at least this share of the way down the frame. Real batters' feet were at
+# 0.49 to 0.61, and pitchers' mostly lower than 0.72.
 MOUND_BELOW = 0.62
 _CLEARLY_THE_MOUND = 0.72
-# Imported keypoints of one person alone have been picked out already.
+# A lone person in imported keypoints has been picked out already, so he may stand higher up.
 _LONE_MOUND_BELOW = 0.58
 # Mass centres this near, in body heights, are a tie.
 NEAR_TIE = 0.2
-# Of the frames of the shot's longest track.
-LEAST_PRESENCE = 0.3
-# Of all the clip's frames.
-LEAST_SHARE = 0.1
-# Kicks. A runner may stand lower than the pitcher, but he keeps his feet level.
-_DELIVERY, _STANDING = 0.4, 0.2
+# A pitcher is seen in at least these shares of his shot's longest track, and of the whole clip.
+LEAST_PRESENCE, LEAST_SHARE = 0.3, 0.1
+# In body heights, the least kick of a delivery, and the most of someone who only stands. A runner
+# may stand lower than the pitcher, but he keeps his feet level, so he is ruled out by a delivery.
+_DELIVERY_KICK, _STANDING_KICK = 0.4, 0.2
 
 
 @dataclass(frozen=True)
@@ -67,14 +67,11 @@ def find_pitcher(tracks: Tracks, sightings: Sequence[Sighting], frame: FrameSize
     if pitchers := [p for p in found if p and p.frames >= LEAST_SHARE * len(sightings)]:
         # The camera may come back to him after the pitch.
         return max(pitchers, key=lambda person: person.kick).track
-    raise MlbError(
-        "No pitcher: nobody of a pitcher's size stays on the mound"
-        + (
-            " with the plate beyond him, as the centre-field camera shows it."
-            if boxes
-            else f" of a {frame[0]:g}x{frame[1]:g} frame. For another size, give --frame-size."
-        )
-    )
+    problem = "No pitcher: nobody of a pitcher's size stays on the mound"
+    if boxes:
+        raise MlbError(f"{problem} with the plate beyond him, as the centre-field camera shows it.")
+    size = f"{frame[0]:g}x{frame[1]:g}"
+    raise MlbError(f"{problem} of a {size} frame. For another size, give --frame-size.")
 
 
 def _in_shot(people: list[_Person], boxes: list[list[float]] | None) -> _Person | None:
@@ -86,8 +83,8 @@ def _in_shot(people: list[_Person], boxes: list[list[float]] | None) -> _Person 
     candidates = [p for p in lasting if p.height >= tallest / 2 and p.feet >= line]
     if boxes is not None:
         candidates = [person for person in candidates if _faces_the_plate(person, boxes)]
-    if any(person.kick >= _DELIVERY for person in candidates):
-        candidates = [person for person in candidates if person.kick >= _STANDING]
+    if any(person.kick >= _DELIVERY_KICK for person in candidates):
+        candidates = [person for person in candidates if person.kick >= _STANDING_KICK]
     if not candidates:
         return None
     lowest = max(candidates, key=lambda person: person.centre)

@@ -8,12 +8,14 @@ from numpy.typing import NDArray
 
 from mlbcli.video.pose.skeleton import JOINTS, Skeletons, corners, is_seen, mass_centres
 
-# In body sizes. The paper gives no value; a real pitcher stays within this through his delivery.
+# A skeleton this many body sizes from every track gets a new id. The paper gives no value; a real
+# pitcher stays within this one through his delivery.
 NEW_ID_DISTANCE = 0.5
 # A lost person is expected to keep moving for this many frames, and then to stand still.
 _COASTING_FRAMES = 5
+# A track keeps at least this share of its size a frame, as a crouch makes nobody move more slowly.
 _SIZE_KEPT = 0.99
-# So that of two equally good tracks, the one seen last goes on.
+# Body sizes added for each unseen frame, so that of two equal tracks, the one seen last goes on.
 _COST_OF_A_LOST_FRAME = 0.01
 
 
@@ -48,7 +50,6 @@ class _Track:
     frame: int
     skeleton: Skeletons
     velocity: Skeletons
-    # Fades slowly, as a crouch makes nobody slower.
     size: float
 
     def expected(self, frame: int) -> Skeletons:
@@ -116,11 +117,8 @@ def _match(live: list[_Track], people: Skeletons, frame: int) -> dict[int, _Trac
     expected = np.stack([each.expected(frame) for each in live])
     apart = distances(expected, people, np.array([each.size for each in live], np.float32))
     lost = np.array([min(frame - each.frame, 2 * _COASTING_FRAMES) for each in live])
+    costs = apart + lost[:, None] * _COST_OF_A_LOST_FRAME
     # One cost for all pairs past the threshold, so that they cannot bend the other matches.
-    costs = np.where(
-        apart < NEW_ID_DISTANCE,
-        apart + lost[:, None] * _COST_OF_A_LOST_FRAME,
-        2 * NEW_ID_DISTANCE,
-    )
+    costs = np.where(apart < NEW_ID_DISTANCE, costs, 2 * NEW_ID_DISTANCE)
     pairs = zip(*linear_sum_assignment(costs), strict=True)
     return {int(new): live[old] for old, new in pairs if apart[old, new] < NEW_ID_DISTANCE}

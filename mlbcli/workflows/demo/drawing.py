@@ -16,7 +16,7 @@ from numpy.typing import NDArray
 from mlbcli.core.timeline import spread_steps
 from mlbcli.running import workers
 from mlbcli.store.files import rewriting
-from mlbcli.video.media.pictures import BT601_MATRIX, H264Writer, Pixels
+from mlbcli.video.media.pictures import H264Writer, Pixels
 from mlbcli.video.pose.skeleton import JOINTS
 from mlbcli.workflows.demo.script import PITCH_S, PITCH_TYPES, RELEASE_S, Game, Pitch
 
@@ -30,6 +30,7 @@ Colour = tuple[int, int, int]
 
 _WHITE, _SKIN, _BAT, _UMPIRE = (250, 250, 250), (225, 180, 145), (240, 200, 90), (25, 25, 30)
 _TYPE_COLOURS = [(255, 0, 0), (255, 255, 0), (0, 255, 255), (0, 0, 255), (255, 0, 255), _WHITE]
+# OpenCV takes positions as integers with this many bits of fraction.
 _SUBPIXEL = 4
 
 
@@ -38,9 +39,8 @@ def _ramp(time_s: float, start_s: float, duration_s: float) -> float:
 
 
 def _reach(origin: Point, length: float, degrees: float) -> Point:
-    return origin[0] + length * math.cos(math.radians(degrees)), origin[1] - length * math.sin(
-        math.radians(degrees)
-    )
+    angle = math.radians(degrees)
+    return origin[0] + length * math.cos(angle), origin[1] - length * math.sin(angle)
 
 
 def _line(image: Pixels, start: Point, end: Point, colour: Colour, thickness: int) -> None:
@@ -80,7 +80,8 @@ def _person(image: Pixels, feet: Point, height: float, shirt: Colour, *stance: f
 
 def _pitcher(pitch: Pitch, time_s: float) -> _Figure:
     windup, follow = _ramp(time_s, 0.5, RELEASE_S - 0.5), _ramp(time_s, RELEASE_S, 0.5)
-    arm = 270 - (270 - PITCH_TYPES[pitch.pitch_type][3]) * windup - 90 * follow
+    *_, arm_at_release = PITCH_TYPES[pitch.pitch_type]
+    arm = 270 - (270 - arm_at_release) * windup - 90 * follow
     return _figure(_mound(pitch), 80, arm, 14 * windup, 90 - 14 * follow)
 
 
@@ -110,10 +111,9 @@ def _type_card(pitch_type: str) -> Pixels:
     """A graphic that ends each pitch. A small network could not tell the types by the arm alone."""
     number = list(PITCH_TYPES).index(pitch_type)
     y, x = np.mgrid[:HEIGHT, :WIDTH] - np.array([HEIGHT, WIDTH])[:, None, None] / 2
-    bands = (x, y, x + y, np.hypot(x, y), np.arctan2(y, x) * 100, x // 20 * 20 + y // 20 * 20)[
-        number
-    ]
-    return np.where((bands // 20 % 2)[..., None], _TYPE_COLOURS[number], _UMPIRE).astype(np.uint8)
+    patterns = x, y, x + y, np.hypot(x, y), np.arctan2(y, x) * 100, x // 20 * 20 + y // 20 * 20
+    bands = patterns[number] // 20 % 2
+    return np.where(bands[..., None], _TYPE_COLOURS[number], _UMPIRE).astype(np.uint8)
 
 
 class _Ballpark:
@@ -121,9 +121,7 @@ class _Ballpark:
 
     def __init__(self, seed: int) -> None:
         random = np.random.default_rng(seed)
-        self.home, self.away = (
-            (int(r), int(g), int(b)) for r, g, b in random.integers(30, 230, (2, 3))
-        )
+        self.home, self.away = map(tuple, random.integers(30, 230, (2, 3)).tolist())
         grass = np.array([55, 130, 55]) + random.integers(-15, 15, 3)
         blotches = cv2.resize(random.normal(0, 7, (45, 160)), (2 * WIDTH, HEIGHT))
         self.outfield: Pixels = (grass + blotches[..., None]).astype(np.uint8)
@@ -149,11 +147,8 @@ class _Ballpark:
             return self._after_the_cut(pitch, time_s - CUT_S)
         image = self.plate.copy()
         arrival_s = RELEASE_S + 45 / pitch.speed_mph
-        calling = (
-            _ramp(time_s, 2.6, 0.3) - _ramp(time_s, 4.0, 0.4)
-            if pitch.outcome in ("called strike", "miss")
-            else 0
-        )
+        is_strike = pitch.outcome in ("called strike", "miss")
+        calling = _ramp(time_s, 2.6, 0.3) - _ramp(time_s, 4.0, 0.4) if is_strike else 0
         _person(image, (166 - 10 * calling, 96), 52 + 14 * calling, _UMPIRE, 260 - 130 * calling)
         batter = self._batter(image, pitch, time_s, arrival_s)
 
@@ -162,9 +157,8 @@ class _Ballpark:
         pitcher.draw(image, self.home)
         flown = (time_s - RELEASE_S) / (arrival_s - RELEASE_S)
         if flown < 1:
-            target = {"ball": (140.0, 108.0), "hit by pitch": batter}.get(
-                pitch.outcome, (178.0, 80.0)
-            )
+            off_the_plate = {"ball": (140.0, 108.0), "hit by pitch": batter}
+            target = off_the_plate.get(pitch.outcome, (178.0, 80.0))
             origin, share = _reach((feet[0], feet[1] - 62), 30, arm_angle), max(flown, 0)
             bend = 4 * share * (1 - share)
             ball = (
@@ -178,36 +172,23 @@ class _Ballpark:
     def _batter(self, image: Pixels, pitch: Pitch, time_s: float, arrival_s: float) -> Point:
         """Gives the position of his chest."""
         fallen = _ramp(time_s, arrival_s, 0.6) if pitch.outcome == "hit by pitch" else 0
-        swung = (
-            _ramp(time_s, arrival_s - 0.2, 0.4)
-            if pitch.outcome in ("miss", "foul", "in play")
-            else 0
-        )
+        swings = pitch.outcome in ("miss", "foul", "in play")
+        swung = _ramp(time_s, arrival_s - 0.2, 0.4) if swings else 0
         squared = _ramp(time_s, 1.2, 0.4) if pitch.outcome == "bunt" else 0
         feet = (203 + 3 * pitch.jitter, 108)
-        hand = _person(
-            image,
-            feet,
-            62 - 12 * squared,
-            self.away,
-            100 + 200 * swung + 80 * squared,
-            7 * swung,
-            90 - 75 * fallen,
-        )
-        _line(
-            image, hand, _reach(hand, 34, 70 + 280 * swung + 110 * squared - 120 * fallen), _BAT, 5
-        )
+        arm, lean = 100 + 200 * swung + 80 * squared, 90 - 75 * fallen
+        hand = _person(image, feet, 62 - 12 * squared, self.away, arm, 7 * swung, lean)
+        bat_angle = 70 + 280 * swung + 110 * squared - 120 * fallen
+        _line(image, hand, _reach(hand, 34, bat_angle), _BAT, 5)
         return feet[0], feet[1] - 40
 
     def _after_the_cut(self, pitch: Pitch, time_s: float) -> Pixels:
         left = round((20 if pitch.outcome == "bunt" else 70) * time_s + 100 + 40 * pitch.jitter)
-        image = (self.stands if pitch.outcome == "foul" else self.outfield)[
-            :, left : left + WIDTH
-        ].copy()
+        backdrop = self.stands if pitch.outcome == "foul" else self.outfield
+        image = backdrop[:, left : left + WIDTH].copy()
         if pitch.outcome != "foul":
-            _person(
-                image, (120 + 20 * time_s, 130), 44, self.home, 20, 8 * abs(math.sin(9 * time_s))
-            )
+            stride = 8 * abs(math.sin(9 * time_s))
+            _person(image, (120 + 20 * time_s, 130), 44, self.home, 20, stride)
         ball = (150 + 20 * time_s, 120 - 70 * math.sin(time_s * 1.3))
         _line(image, ball, ball, _WHITE, 7)
         return image
@@ -228,27 +209,20 @@ class Drawing:
     def run(self) -> list[str]:
         cv2.setNumThreads(1)
         park, pitches = _Ballpark(self.game.seed), self.game.pitches
-        scale = av.video.reformatter.VideoReformatter()
+        options = {"crf": "22", "preset": "ultrafast", "g": "300"}
         with rewriting(self.path) as draft, av.open(str(draft), "w", "mp4") as file:
-            writer = H264Writer(
-                file, RATE, 1 / RATE, {"crf": "22", "preset": "ultrafast", "g": "300"}
-            )
+            writer = H264Writer(file, RATE, 1 / RATE, options)
             for number in range(math.ceil(self.game.duration_s * RATE)):
                 workers.checkpoint()
                 time_s = number / float(RATE)
                 pitch = pitches[bisect_right(pitches, time_s, key=lambda pitch: pitch.start_s) - 1]
                 into_s = time_s - pitch.start_s
-                image = (
-                    park.pitch(pitch, into_s)
-                    if into_s < PITCH_S + 0.1
-                    else park.between_pitches(time_s)
-                )
                 if CARD_S < into_s < PITCH_S:
                     image = _type_card(pitch.pitch_type)
-                frame = scale.reformat(
-                    av.VideoFrame.from_ndarray(image, "rgb24"), format="yuv420p", threads=1
-                )
-                frame.colorspace = BT601_MATRIX
-                writer.write(frame, number)
+                elif into_s < PITCH_S + 0.1:
+                    image = park.pitch(pitch, into_s)
+                else:
+                    image = park.between_pitches(time_s)
+                writer.write_rgb(image, number)
             writer.finish()
         return []

@@ -63,13 +63,11 @@ def write_game(number: int) -> Game:
     pitches, negatives, now = [], [], 0.0
     for subset in ("training", "training", "testing"):
         types = chance.sample([*PITCH_TYPES, "fastball", "fastball"], len(_EACH_PART))
-        for outcome, pitch_type in zip(
-            chance.sample(_EACH_PART, len(_EACH_PART)), types, strict=True
-        ):
+        outcomes = chance.sample(_EACH_PART, len(_EACH_PART))
+        for outcome, pitch_type in zip(outcomes, types, strict=True):
             speed = round(chance.gauss(PITCH_TYPES[pitch_type][0], 1.2), 1)
-            pitches.append(
-                Pitch(round(now, 2), outcome, pitch_type, speed, subset, chance.uniform(-1, 1))
-            )
+            jitter = chance.uniform(-1, 1)
+            pitches.append(Pitch(round(now, 2), outcome, pitch_type, speed, subset, jitter))
             now += PITCH_S + chance.uniform(0.1, 0.4)
             if len(pitches) % 4 == 1:
                 negatives.append(round(now, 2))
@@ -108,11 +106,5 @@ def _continuous(url: str, pitches: list[Pitch]) -> dict[str, Any]:
         for pitch in pitches
         for label, offset_s, duration_s in OUTCOMES[pitch.outcome]
     ]
-    end_s = pitches[-1].start_s + PITCH_S
-    return {
-        "url": url,
-        "start": start_s,
-        "end": end_s,
-        "subset": pitches[0].subset,
-        "annotations": events,
-    }
+    end_s, subset = pitches[-1].start_s + PITCH_S, pitches[0].subset
+    return {"url": url, "start": start_s, "end": end_s, "subset": subset, "annotations": events}
