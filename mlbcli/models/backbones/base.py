@@ -13,8 +13,8 @@ from torch.nn import functional
 from mlbcli.core.devices import gpu_memory
 from mlbcli.core.options import BROADCAST_FRAME, Crop, Stream
 
-# Shares of a broadcast's width. The centre-field camera has the pitcher left of the middle and the
-# plate near it. The dataset's score box, whose count gives labels away, starts at 0.79.
+# The pitch crop's edges, as shares of a broadcast's width. They hold the pitcher and the plate, and
+# leave out the dataset's score box, which starts at 0.79 and whose count gives labels away.
 PITCH_COLUMNS = (0.10, 0.77)
 # A GPU with this much memory takes whole batches.
 FULL_BATCH_BYTES = 8_000_000_000

@@ -17,14 +17,11 @@ def convolve_relu(
     padding: Sequence[int],
 ) -> Tensor:
     """cuDNN can add the bias and clip as it writes, which saves two passes over memory."""
-    ones = [1] * len(stride)
+    ones, zeros = [1] * len(stride), [0] * len(stride)
     if values.is_cuda:
-        return torch.cudnn_convolution_relu(
-            values.to(weight.dtype), weight, bias, stride, padding, ones, 1
-        )
-    return torch.convolution(
-        values, weight, bias, stride, padding, ones, False, [0] * len(ones), 1
-    ).relu_()
+        values = values.to(weight.dtype)
+        return torch.cudnn_convolution_relu(values, weight, bias, stride, padding, ones, 1)
+    return torch.convolution(values, weight, bias, stride, padding, ones, False, zeros, 1).relu_()
 
 
 class ConvolutionRelu(nn.Module):
@@ -33,18 +30,13 @@ class ConvolutionRelu(nn.Module):
         self.convolution = convolution
 
     @staticmethod
-    def can_hold(convolution: nn.Module) -> bool:
-        return (
-            type(convolution) is nn.Conv2d
-            and convolution.groups == 1
-            and convolution.dilation == (1, 1)
-        )
+    def can_hold(layer: nn.Module) -> bool:
+        return type(layer) is nn.Conv2d and layer.groups == 1 and layer.dilation == (1, 1)
 
     def forward(self, values: Tensor) -> Tensor:
         layer = self.convolution
-        return convolve_relu(
-            values, layer.weight, layer.bias, layer.stride, [*map(int, layer.padding)]
-        )
+        padding = list(map(int, layer.padding))
+        return convolve_relu(values, layer.weight, layer.bias, layer.stride, padding)
 
 
 def sliding_maximum(values: Tensor, axis: int, span: int, stride: int) -> Tensor:

@@ -65,9 +65,8 @@ class Unit(Layer):
         weight, bias, strides = self.conv3d.weight, self.conv3d.bias, [self.stride] * 3
         video, padding = _pad(video, time, self.span, self.stride)
         if bias is None:  # The batch norm is not folded in.
-            return functional.relu(
-                self.bn(functional.conv3d(video, weight, None, strides, padding))
-            )
+            convolved = functional.conv3d(video, weight, None, strides, padding)
+            return functional.relu(self.bn(convolved))
         if video.is_cuda and self.stride == 2 and not any(padding):
             height, width = video.shape[-2:]
             video = fold_space(functional.pad(video, (0, width % 2, 0, height % 2)))
@@ -83,9 +82,8 @@ class Pool(Layer):
     def forward(self, video: Tensor, time: Padding) -> Tensor:
         # Inputs come from a ReLU, so zeros at the border never win.
         height, width = (same_padding(n, self.side, self.side_stride) for n in video.shape[-2:])
-        video = sliding_maximum(
-            functional.pad(video, (*width, *height, *time)), 2, self.span, self.stride
-        )
+        video = functional.pad(video, (*width, *height, *time))
+        video = sliding_maximum(video, 2, self.span, self.stride)
         for axis in (3, 4):
             video = sliding_maximum(video, axis, self.side, self.side_stride)
         return video

@@ -9,7 +9,7 @@ import struct
 from collections import OrderedDict
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import Any, BinaryIO
 
 import torch
 from torch import Tensor
@@ -39,7 +39,9 @@ def _tensor(storage: _View, offset: int, shape: Any, strides: Any, *_: object) -
 class _TensorsOnly(pickle.Unpickler):
     """It imports nothing, and gives where each tensor lies in place of the tensor."""
 
-    dtypes: dict[str, torch.dtype]
+    def __init__(self, file: BinaryIO) -> None:
+        super().__init__(file)
+        self.dtypes: dict[str, torch.dtype] = {}
 
     def find_class(self, module: str, name: str) -> Any:
         if (module, name) == ("collections", "OrderedDict"):
@@ -56,18 +58,15 @@ class _TensorsOnly(pickle.Unpickler):
 
 
 def read_old_format(path: Path) -> dict[str, Tensor]:
-    dtypes: dict[str, torch.dtype] = {}
     with path.open("rb") as file:
-
-        def next_pickle() -> Any:
-            unpickler = _TensorsOnly(file)
-            unpickler.dtypes = dtypes
-            return unpickler.load()
-
-        if next_pickle() != _MAGIC_NUMBER:
+        if _TensorsOnly(file).load() != _MAGIC_NUMBER:
             raise pickle.UnpicklingError("This is not a PyTorch file.")
-        _version, _system, views, keys = (next_pickle() for _ in range(4))
-        content, start, storages = bytearray(file.read()), 0, {}
+        _version, _system = _TensorsOnly(file).load(), _TensorsOnly(file).load()
+        unpickler = _TensorsOnly(file)
+        views, dtypes = unpickler.load(), unpickler.dtypes
+        keys = _TensorsOnly(file).load()
+        content = bytearray(file.read())
+    start, storages = 0, {}
     for key in keys:
         (count,) = struct.unpack_from("<q", content, start)
         stop = start + 8 + count * dtypes[key].itemsize

@@ -37,9 +37,7 @@ def read_state(path: Path) -> State:
         raise MlbError(
             f"{path} is not a safetensors file or a PyTorch file of plain tensors."
         ) from error
-    if not isinstance(state, dict) or not all(
-        isinstance(value, Tensor) for value in state.values()
-    ):
+    if not isinstance(state, dict) or not all(isinstance(each, Tensor) for each in state.values()):
         raise MlbError(f"{path} must hold a state dictionary: names and tensors, and nothing else.")
     return dict(state)
 
@@ -50,7 +48,6 @@ def load_state(model: nn.Module, state: State, path: Path, name: str) -> None:
     for key, value in wanted.items():
         if key not in state or state[key].shape != value.shape:
             found = f"has shape {tuple(state[key].shape)}" if key in state else "is missing"
-            raise MlbError(
-                f"{path} is not for {name}: {key}, of shape {tuple(value.shape)}, {found}."
-            )
+            shape = tuple(value.shape)
+            raise MlbError(f"{path} is not for {name}: {key}, of shape {shape}, {found}.")
     model.load_state_dict({key: state[key].float() for key in wanted}, strict=False)

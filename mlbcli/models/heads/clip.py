@@ -17,9 +17,8 @@ class MeanPool(nn.Module):
         self.classify = nn.Linear(width, classes)
 
     def forward(self, features: Tensor, mask: Tensor) -> Tensor:
-        logits: Tensor = self.classify(
-            zero_padding(features, mask).sum(1) / mask.sum(1, keepdim=True)
-        )
+        mean = zero_padding(features, mask).sum(1) / mask.sum(1, keepdim=True)
+        logits: Tensor = self.classify(mean)
         return logits
 
 
@@ -74,7 +73,6 @@ class SubEvents(nn.Module):
         self.classify = nn.Linear(self.filters.count * width, classes)
 
     def forward(self, features: Tensor, mask: Tensor) -> Tensor:
-        logits: Tensor = self.classify(
-            (self.filters(mask) @ zero_padding(features, mask)).flatten(1)
-        )
+        pooled = self.filters(mask) @ zero_padding(features, mask)
+        logits: Tensor = self.classify(pooled.flatten(1))
         return logits

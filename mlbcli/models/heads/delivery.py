@@ -16,7 +16,7 @@ from mlbcli.models.heads.kinematics import KINEMATICS_WIDTH, kinematics
 from mlbcli.models.heads.masking import take_steps
 from mlbcli.video.pose.skeleton import HIPS, KNEES, MIRRORED, NECK
 
-# The steps that are described, of which some come before the top of the leg lift.
+# The typical delivery lasts this many steps, of which this many precede the top of the leg lift.
 STEPS, _BEFORE_LIFT = 96, 24
 _PHASES_A_STEP = 4
 _PHASES = STEPS * _PHASES_A_STEP
@@ -25,9 +25,9 @@ _HEIGHTS = 2 * len(_RIGHT) + 2
 _ALIGNING_ROUNDS = 3
 # A clip is mirrored if its leans agree with the typical ones by less than this cosine.
 _OTHER_HAND = -0.2
-# A moment that fewer of the clips show is not described.
+# A moment that less than this share of the clips show is not described.
 _LEAST_COVERAGE = 0.25
-# Keeps a joint that stands still from turning noise into a signal.
+# This is added to every spread, so that a joint that stands still cannot turn noise into a signal.
 _LEAST_SPREAD = 0.003
 
 
@@ -107,9 +107,8 @@ class TypicalDelivery(nn.Module):
         costs = apart.sub_(usual).mul_(bodies.seen[..., None] & is_described)
         # Adds up the cost of frame t at phase p for the start t - p / 4, over all t.
         by_quarter = costs.flip(2).unflatten(2, (STEPS, _PHASES_A_STEP)).permute(0, 3, 2, 1)
-        totals = functional.fold(
-            by_quarter.flatten(1, 2), (1, costs.shape[1] + STEPS - 1), (1, STEPS)
-        )
+        start_count = costs.shape[1] + STEPS - 1
+        totals = functional.fold(by_quarter.flatten(1, 2), (1, start_count), (1, STEPS))
         best = _lowest_point(totals[:, :, 0].transpose(1, 2).flatten(1))
         return (best - (_PHASES - 1)) / _PHASES_A_STEP
 

@@ -35,15 +35,12 @@ class SubEventFilters(nn.Module):
     def forward(self, mask: Tensor) -> Tensor:
         """Batch x (M·N) x time; each row sums to one over the valid steps."""
         length, steps = _lengths_and_steps(mask)
-        places = (
-            torch.arange(self.gaussians, device=mask.device)[:, None] - (self.gaussians - 1) / 2
-        )
+        places = torch.arange(self.gaussians, device=mask.device) - (self.gaussians - 1) / 2
         centre = length * (self.centre[:, None, None] + 1) / 2
         stride = length * self.stride[:, None, None] / max(self.gaussians - 1, 1)
         sigma = length * self.log_sigma[:, None, None].exp()
-        return _normalise(-0.5 * ((steps - centre - places * stride) / sigma) ** 2, mask).flatten(
-            1, 2
-        )
+        log_weights = -0.5 * ((steps - centre - places[:, None] * stride) / sigma) ** 2
+        return _normalise(log_weights, mask).flatten(1, 2)
 
 
 class SuperEvents(nn.Module):
@@ -51,9 +48,8 @@ class SuperEvents(nn.Module):
 
     def __init__(self, width: int, classes: int, filters: int = 2, bumps: int = 3) -> None:
         super().__init__()
-        self.centre = nn.Parameter(
-            _spread(filters * bumps).atanh().view(bumps, filters).T.contiguous()
-        )
+        centres = _spread(filters * bumps).atanh().view(bumps, filters).T
+        self.centre = nn.Parameter(centres.contiguous())
         # Not zero, where the absolute value would give no gradient.
         self.width = nn.Parameter(torch.full((filters, bumps), 0.1))
         self.attention = nn.Parameter(torch.zeros(classes, filters))
@@ -68,6 +64,5 @@ class SuperEvents(nn.Module):
 
     def forward(self, features: Tensor, mask: Tensor) -> Tensor:
         pooled = torch.einsum("bmnt,btd->bmnd", self.filters(mask), zero_padding(features, mask))
-        return torch.einsum(
-            "bmc,cm->bc", self.classify(pooled.flatten(2)), self.attention.softmax(1)
-        )
+        logits = self.classify(pooled.flatten(2))
+        return torch.einsum("bmc,cm->bc", logits, self.attention.softmax(1))

@@ -9,9 +9,9 @@ from torch import Tensor, nn
 from mlbcli.core.devices import training_autocast
 from mlbcli.video.pose.skeleton import BONES, JOINTS
 
-# Near the least that InceptionV3 takes. The pitcher fills it, as he would not fill a whole frame.
+# A heatmap's side in pixels, near the least that InceptionV3 takes. The pitcher alone fills it.
 SIDE = 80
-# As for InceptionV3 on video.
+# One step in this many is drawn, as InceptionV3 on video sees one frame in this many.
 STRIDE = 3
 _BLUR_PX = 1.5
 # A joint is a limb of no length.

@@ -10,14 +10,15 @@ from mlbcli.video.pose.skeleton import HIPS, JOINTS, PARENTS
 _BODY = slice(1, 14)
 # Each joint's place, velocity and bone direction, and the place of the hips.
 KINEMATICS_WIDTH = 6 * 13 + 2
-# From each shoulder down to its ankle.
+# The bones that lead to these joints run from each shoulder down to its ankle.
 _LONG_BONES = [8, 9, 10, 11, 12, 13]
-# Velocities saturate, so that a misplaced joint is no louder than a fast one.
+# A velocity saturates at about 1/20 body unit a step, so a misplaced joint is only like a fast one.
 _VELOCITY_GAIN = 20
-# In training: another camera angle, another bias in each joint, and a clip that is cut short.
-_SKEW, _JOINT_OFFSET, _MOST_CROPPED = 0.06, 0.03, 0.3
-# Also a stretch of up to this many steps is hidden, so that no one moment decides.
-_MOST_HIDDEN = 16
+# Training imitates another camera angle with a random skew, and another pose model with a random
+# offset of each joint, in body units. These are their standard deviations.
+_SKEW, _JOINT_OFFSET = 0.06, 0.03
+# It cuts off up to this share of a clip, and hides up to this many steps, so no one moment decides.
+_MOST_CROPPED, _MOST_HIDDEN = 0.3, 16
 
 
 def cropped_at_random(features: Tensor, mask: Tensor) -> tuple[Tensor, Tensor]:
@@ -31,9 +32,8 @@ def cropped_at_random(features: Tensor, mask: Tensor) -> tuple[Tensor, Tensor]:
 
 def partly_hidden(values: Tensor, mask: Tensor) -> Tensor:
     place, share = torch.rand(2, len(mask), 1, device=mask.device)
-    distances = (
-        torch.arange(mask.shape[1], device=mask.device) - place * mask.sum(1, keepdim=True)
-    ).abs()
+    steps = torch.arange(mask.shape[1], device=mask.device)
+    distances = (steps - place * mask.sum(1, keepdim=True)).abs()
     return values.mul(distances.gt(share * _MOST_HIDDEN / 2).unsqueeze(2))
 
 
@@ -71,12 +71,10 @@ def fill_gaps(skeletons: Tensor, mask: Tensor) -> Tensor:
     count, positions = mask.shape[1], skeletons[..., :2]
     seen = (skeletons[..., 2] > 0) & mask[..., None]
     steps = torch.arange(count, device=mask.device)[:, None]
-    before = torch.where(seen, steps, -1).cummax(1).values
-    after = torch.where(seen, steps, count).flip(1).cummin(1).values.flip(1)
-    before, after = (
-        torch.where(before < 0, after, before),
-        torch.where(after == count, before, after),
-    )
+    last_seen = torch.where(seen, steps, -1).cummax(1).values
+    next_seen = torch.where(seen, steps, count).flip(1).cummin(1).values.flip(1)
+    before = torch.where(last_seen < 0, next_seen, last_seen)
+    after = torch.where(next_seen == count, last_seen, next_seen)
     start, end = (
         positions.gather(1, places.clamp(0, count - 1)[..., None].expand_as(positions))
         for places in (before, after)

@@ -37,11 +37,8 @@ class SlidingMean(nn.Module):
         self.classify = nn.Linear(width, classes)
 
     def forward(self, features: Tensor, mask: Tensor) -> Tensor:
-        return (
-            extend_edges(self.classify(features), mask, self.window)
-            .unfold(1, self.window, 1)
-            .mean(3)
-        )
+        logits = extend_edges(self.classify(features), mask, self.window)
+        return logits.unfold(1, self.window, 1).mean(3)
 
 
 class SlidingPyramid(nn.Module):
@@ -75,9 +72,8 @@ class Recurrent(nn.Module):
         self.classify = nn.Linear(2 * LSTM_UNITS, classes)
 
     def forward(self, features: Tensor, mask: Tensor) -> Tensor:
-        logits: Tensor = self.classify(
-            torch.cat(self.lstm(zero_padding(features, mask), mask), dim=2)
-        )
+        states = self.lstm(zero_padding(features, mask), mask)
+        logits: Tensor = self.classify(torch.cat(states, dim=2))
         return logits
 
 
@@ -109,10 +105,8 @@ class SlidingSubEvents(nn.Module):
     def forward(self, features: Tensor, mask: Tensor) -> Tensor:
         filters = self.filters(mask.new_ones(1, self.window))[0]
         weight = self.classify.weight.unflatten(1, (len(filters), -1))
-        return (
-            _slide(features, mask, torch.einsum("fl,cfd->lcd", filters, weight))
-            + self.classify.bias
-        )
+        kernel = torch.einsum("fl,cfd->lcd", filters, weight)
+        return _slide(features, mask, kernel) + self.classify.bias
 
 
 class WithSuperEvents(nn.Module):

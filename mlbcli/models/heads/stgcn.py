@@ -33,20 +33,18 @@ class Block(nn.Module):
         super().__init__()
         self.spatial = nn.Conv2d(inputs, 3 * outputs, 1)
         self.importance = nn.Parameter(torch.ones(3, JOINTS, JOINTS))
+        padding = _TEMPORAL_WINDOW // 2, 0
         self.temporal = nn.Sequential(
             nn.BatchNorm2d(outputs),
             nn.ReLU(inplace=True),
-            nn.Conv2d(
-                outputs, outputs, (_TEMPORAL_WINDOW, 1), (stride, 1), (_TEMPORAL_WINDOW // 2, 0)
-            ),
+            nn.Conv2d(outputs, outputs, (_TEMPORAL_WINDOW, 1), (stride, 1), padding),
             nn.BatchNorm2d(outputs),
             nn.Dropout(0 if is_first else _DROPOUT),
         )
         self.residual: nn.Module | None = None if is_first else nn.Identity()
         if stride > 1:
-            self.residual = nn.Sequential(
-                nn.Conv2d(inputs, outputs, 1, (stride, 1)), nn.BatchNorm2d(outputs)
-            )
+            shortcut = nn.Conv2d(inputs, outputs, 1, (stride, 1))
+            self.residual = nn.Sequential(shortcut, nn.BatchNorm2d(outputs))
 
     def forward(self, values: Tensor, graph: Tensor) -> Tensor:
         """Batch x channels x time x joints, with the channels last in memory."""

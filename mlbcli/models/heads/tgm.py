@@ -45,7 +45,7 @@ class GaussianMixtures(nn.Module):
         self.classify = nn.Sequential(
             nn.Dropout(0.5),
             nn.ReLU(),
-            nn.Linear(2 * width + classes * super_events, HIDDEN),
+            nn.Linear(2 * width + (classes if super_events else 0), HIDDEN),
             nn.ReLU(),
             nn.Linear(HIDDEN, classes),
         )

@@ -27,9 +27,8 @@ class Games:
     @classmethod
     def resampled(cls, game_of_row: Integers, resamples: int = RESAMPLES) -> "Games":
         count = int(game_of_row.max()) + 1
-        draws = np.random.default_rng(_SEED).multinomial(
-            count, np.full(count, 1 / count), resamples * (count > 1)
-        )
+        random = np.random.default_rng(_SEED)
+        draws = random.multinomial(count, np.full(count, 1 / count), resamples if count > 1 else 0)
         return cls(game_of_row, np.vstack([np.ones(count), draws]))
 
     def total(self, values: Numbers) -> Floats:
@@ -41,9 +40,8 @@ class Games:
 
 def ratio(numerator: Floats, denominator: Floats) -> Floats:
     """NaN, meaning undefined, where the denominator is zero."""
-    return np.divide(
-        numerator, denominator, out=np.full_like(numerator, np.nan), where=denominator > 0
-    )
+    undefined = np.full_like(numerator, np.nan)
+    return np.divide(numerator, denominator, out=undefined, where=denominator > 0)
 
 
 def mean_of_defined(per_class: Floats) -> Floats:

@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 from mlbcli.models.metrics.bootstrap import Floats
 
 IOU_THRESHOLDS = (0.3, 0.5, 0.7)
-# Several times as many as a broadcast has pitches.
+# The most events of a class that a minute may have: several times a broadcast's rate of pitches.
 PROPOSALS_PER_MINUTE = 15
 
 

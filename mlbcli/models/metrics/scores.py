@@ -10,7 +10,7 @@ from mlbcli.models.metrics.average_precision import average_precision
 from mlbcli.models.metrics.bootstrap import Floats, Games, mean_of_defined, ratio
 from mlbcli.models.tasks import Form
 
-# A class with fewer test positives moves the mean by luck.
+# A class is frequent if it has this many test positives. One with fewer moves the mean by luck.
 FREQUENT = 10
 
 
@@ -40,11 +40,9 @@ def score(
         return Scores({"mae": games.mean(np.abs(errors)), "rmse": np.sqrt(games.mean(errors**2))})
     if form is Form.SINGLE_LABEL:
         return _classification(scores, targets, games)
+    by_class = zip(scores.T, targets.T, strict=True)
     precisions = np.stack(
-        [
-            average_precision(column, truth > 0, games, games.total(truth))
-            for column, truth in zip(scores.T, targets.T, strict=True)
-        ]
+        [average_precision(own, truth > 0, games, games.total(truth)) for own, truth in by_class]
     )
     frequent = (targets.sum(axis=0) if support is None else support) >= FREQUENT
     overall = {
@@ -58,14 +56,10 @@ def _classification(scores: Floats, targets: Floats, games: Games) -> Scores:
     classes = targets.shape[1]
     predicted, true = scores.argmax(axis=1), targets.argmax(axis=1)
     right = predicted == true
-    recalls = np.stack(
-        [ratio(games.total(right * truth), games.total(truth)) for truth in targets.T]
-    )
-    confusion = np.bincount(true * classes + predicted, minlength=classes**2).reshape(
-        classes, classes
-    )
+    recalls = np.stack([ratio(games.total(right * own), games.total(own)) for own in targets.T])
+    confusion = np.bincount(true * classes + predicted, minlength=classes**2)
     overall = {"accuracy": games.mean(right), "balanced_accuracy": mean_of_defined(recalls)}
-    return Scores(overall, {"recall": recalls}, confusion.tolist())
+    return Scores(overall, {"recall": recalls}, confusion.reshape(classes, classes).tolist())
 
 
 def event_scores(
@@ -81,9 +75,7 @@ def event_scores(
     precisions = []
     for number, column in enumerate(scores.T):
         true = [truths.get((clip, number), np.empty((0, 2))) for clip in range(len(clip_rows))]
-        proposed = [
-            events.propose(column[rows], edge) for rows, edge in zip(clip_rows, edges, strict=True)
-        ]
+        proposed = list(map(events.propose, [column[rows] for rows in clip_rows], edges))
         hits = np.hstack(list(map(events.match, proposed, true)))
         proposal_games = Games(clip_games.of_row.repeat(list(map(len, proposed))), games.weights)
         positives = clip_games.total(np.array(list(map(len, true))))
@@ -91,7 +83,5 @@ def event_scores(
         precisions.append(
             [average_precision(confidences, row, proposal_games, positives) for row in hits]
         )
-    means = map(mean_of_defined, np.array(precisions).swapaxes(0, 1))
-    return {
-        f"event_map_{iou}": mean for iou, mean in zip(events.IOU_THRESHOLDS, means, strict=True)
-    }
+    by_iou = zip(events.IOU_THRESHOLDS, np.array(precisions).swapaxes(0, 1), strict=True)
+    return {f"event_map_{iou}": mean_of_defined(per_class) for iou, per_class in by_iou}

@@ -13,7 +13,8 @@ from torch.nn.utils.rnn import pad_sequence
 
 from mlbcli.models.heads.masking import mask_of
 
-# Features beyond this stay in their files, so memory does not grow with the dataset.
+# Features are cached up to these bytes, or this share of a GPU's free memory. The rest stay in
+# their files, so memory does not grow with the dataset.
 CPU_CACHE_BYTES = 1_500_000_000
 GPU_CACHE_SHARE = 0.4
 

@@ -16,9 +16,9 @@ from mlbcli.models.training.relevance import fit_linear
 
 READERS, _READER_UNITS = 3, 128
 _STEPS_READ, _READER_DROPOUT = 20, 0.4
-# Medians over more clips than this would cost memory and hardly change.
+# Medians over more batches than this would cost memory and hardly change.
 _MOST_BATCHES_FOR_TYPICAL = 32
-# Gentler than for the convolutions, as departures are small.
+# Deviations of the training noise, which is gentler than the convolutions' as departures are small.
 _SKEW, _JOINT_OFFSET, _JITTER_STEPS = 0.05, 0.015, 0.25
 _SHARES_TRIED = 21
 
@@ -58,14 +58,14 @@ class PoseCommittee(Committee):
         losses = -2 * shares.log()
         for batch in validation:
             convolved, aligned = self._both_sides(batch.features, batch.mask)
-            votes = (convolved.lerp(aligned, share) for share in shares)
-            each = [self.task_loss(vote, batch.targets, batch.hints) for vote in votes]
+            blends = (convolved.lerp(aligned, share) for share in shares)
+            each = [self.task_loss(logits, batch.targets, batch.hints) for logits in blends]
             losses += torch.stack(each) * len(batch.mask)
         self.aligned_share = (-losses).softmax(0) @ shares
 
     def member_logits(self, features: Tensor, mask: Tensor) -> Iterator[Tensor]:
         yield from super().member_logits(features, mask)
-        yield from self._readings(self._departures(features, mask))
+        yield from self._reader_logits(self._departures(features, mask))
 
     def logits(self, features: Tensor, mask: Tensor) -> Tensor:
         return torch.lerp(*self._both_sides(features, mask), self.aligned_share)
@@ -74,7 +74,7 @@ class PoseCommittee(Committee):
         convolved = torch.stack(list(super().member_logits(features, mask))).mean(0)
         departures = self._departures(features, mask)
         linear = nn.functional.linear(departures.flatten(1), self.weights, self.biases)
-        return convolved, (linear + torch.stack(self._readings(departures)).mean(0)) / 2
+        return convolved, (linear + torch.stack(self._reader_logits(departures)).mean(0)) / 2
 
     def _departures(self, features: Tensor, mask: Tensor) -> Tensor:
         bodies = _bodies(features, mask)
@@ -84,7 +84,7 @@ class PoseCommittee(Committee):
             starts = starts + _JITTER_STEPS * torch.randn_like(starts)
         return self.typical.departures(bodies, starts)
 
-    def _readings(self, departures: Tensor) -> list[Tensor]:
+    def _reader_logits(self, departures: Tensor) -> list[Tensor]:
         # Stable, so that equally relevant steps keep their order on every device.
         steps = self.relevance.argsort(descending=True, stable=True)[:_STEPS_READ]
         read = (departures[:, steps] * self.relevance[steps, None].sqrt()).flatten(1)

@@ -9,8 +9,8 @@ from torch.nn import functional
 _ROUNDS, _ITERATIONS = 5, 40
 # A clip's weighted features have this length, which sets how strongly the weights are held back.
 LENGTH = 5.7
-_SHARPNESS = 0.9
-_NEIGHBOURS_SHARE = 0.15
+# A step's relevance is its squared weight, with this share from each neighbour, to this power.
+_NEIGHBOURS_SHARE, _SHARPNESS = 0.15, 0.9
 
 
 def fit_linear(
