@@ -21,10 +21,10 @@ def audit(clips: list[Clip], events: list[Event], captions: list[Caption]) -> Fi
     segmented, negatives, continuous = kinds.values()
     videos = by_video(clips)
     overlapping = len(Coverage(segmented).touching(negatives))
+    last_ends_s = [max(clip.end_s for clip in group) for group in videos.values()]
     findings = {
         "videos": len(videos),
-        "video_hours_at_least": sum(max(c.end_s for c in group) for group in videos.values())
-        / HOUR_S,
+        "video_hours_at_least": sum(last_ends_s) / HOUR_S,
         "clip_hours": _total_s(clips) / HOUR_S,
         "covered_hours": Coverage(clips).total_s / HOUR_S,
         "clips": {kind: _counts(group) for kind, group in kinds.items() if group},
@@ -79,13 +79,12 @@ def _leaks(clips: list[Clip]) -> Findings:
 
 def _duplicates(clips: list[Clip]) -> Findings:
     groups = [group for group in same_intervals(clips) if len(group) > 1]
+    labellings = [{frozenset(clip.labels or ()) for clip in group} for group in groups]
     return {
         "intervals": len(groups),
         "extra_rows": sum(len(group) - 1 for group in groups),
         "cross_the_split": sum(len({clip.subset for clip in group}) > 1 for group in groups),
-        "disagree_on_labels": sum(
-            len({frozenset(c.labels or ()) for c in group}) > 1 for group in groups
-        ),
+        "disagree_on_labels": sum(len(each) > 1 for each in labellings),
     }
 
 
@@ -123,10 +122,12 @@ def _events(continuous: list[Clip], events: list[Event], segmented: list[Clip]) 
 
 def _templates(continuous: list[Clip], events: list[Event], segmented: list[Clip]) -> Findings:
     """Each class's usual offset into a pitch clip and duration, and the share that has both."""
+    if not events:
+        return {}
     clips = {clip.clip_id: clip for clip in continuous}
     pitches = defaultdict(list)
     for pitch in segmented:
-        for second in range(int(pitch.start_s), int(pitch.end_s) + 1) if events else ():
+        for second in range(int(pitch.start_s), int(pitch.end_s) + 1):
             pitches[pitch.video_id, second].append(pitch)
     shapes: dict[str, Counter[tuple[float, float]]] = defaultdict(Counter)
     matched: Counter[str] = Counter()
@@ -152,12 +153,11 @@ def _captions(captions: list[Caption], videos: dict[str, list[Clip]]) -> Finding
     for caption in captions:
         ends[caption.video_id] = max(caption.end_s, ends.get(caption.video_id, 0))
     repaired = [clip for clips in videos.values() for clip in clips if WRAPPED in clip.flags]
+    later = [clip for clip in repaired if clip.end_s > ends.get(clip.video_id, clip.end_s)]
     return {
         "lines": len(captions),
         "videos_without": len(videos.keys() - ends.keys()),
-        "repaired_clips_ending_later": sum(
-            c.end_s > ends.get(c.video_id, c.end_s) for c in repaired
-        ),
+        "repaired_clips_ending_later": len(later),
     }
 
 
@@ -174,9 +174,8 @@ def _no_video_scores(
     spans = defaultdict(list)
     for event in events:
         if event.clip_id in tested:
-            spans[event.label, event.clip_id].append(
-                range(microseconds(event.start_s), microseconds(event.end_s))
-            )
+            span = range(microseconds(event.start_s), microseconds(event.end_s))
+            spans[event.label, event.clip_id].append(span)
     if spans:
         event_s = sum(len(part) for parts in spans.values() for part in union(parts)) / SECOND
         classes = len({label for label, _ in spans})
@@ -184,9 +183,8 @@ def _no_video_scores(
 
     known, asked = ([c.pitch_type for c in part if c.pitch_type] for part in (training, testing))
     if known and asked:
-        scores["commonest_type_accuracy"] = asked.count(Counter(known).most_common(1)[0][0]) / len(
-            asked
-        )
+        commonest, _ = Counter(known).most_common(1)[0]
+        scores["commonest_type_accuracy"] = asked.count(commonest) / len(asked)
         scores["always_fast_accuracy"] = fmean(name in FAST_PITCH_TYPES for name in asked)
     seen, wanted = ([c.speed_mph for c in part if c.speed_mph] for part in (training, testing))
     if seen and wanted:

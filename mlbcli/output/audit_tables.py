@@ -19,19 +19,7 @@ _SCORES = {
 def audit_tables(found: Findings) -> Iterator[Table]:
     yield _clips(found)
     if found["leaks"]:
-        rows = [
-            [
-                kind,
-                f"{leak['test_clips']:,}",
-                f"{leak['training_clips']:,}",
-                f"{leak['share_of_test_time']:.0%}",
-                str(leak["videos_on_both_sides"]),
-            ]
-            for kind, leak in found["leaks"].items()
-        ]
-        columns = ["Kind", "Test clips", "Training clips", "Of test time", "Shared videos"]
-        notes = ["The default split, clean, drops those training clips."]
-        yield Table("Overlap between the stated subsets", columns, rows, notes)
+        yield _leaks(found)
     if found["classes"]:
         yield _classes(found)
     if found["pitch_types"]:
@@ -46,17 +34,24 @@ def audit_tables(found: Findings) -> Iterator[Table]:
         yield Table("Test scores that need no video", ["Predictor", "Score"], rows)
 
 
+def _leaks(found: Findings) -> Table:
+    rows = []
+    for kind, leak in found["leaks"].items():
+        clips = f"{leak['test_clips']:,}", f"{leak['training_clips']:,}"
+        share = f"{leak['share_of_test_time']:.0%}"
+        rows.append([kind, *clips, share, str(leak["videos_on_both_sides"])])
+    columns = ["Kind", "Test clips", "Training clips", "Of test time", "Shared videos"]
+    notes = ["The default split, clean, drops those training clips."]
+    return Table("Overlap between the stated subsets", columns, rows, notes)
+
+
 def _clips(found: Findings) -> Table:
-    rows = [
-        [
-            kind,
-            *(f"{counts[key]:,}" for key in ("total", "training", "testing", "videos")),
-            "-".join(dict.fromkeys(f"{counts[key]:g}" for key in ("shortest_s", "longest_s"))),
-            f"{counts['covered_hours']:.1f}",
-            str(counts["repaired_times"]),
-        ]
-        for kind, counts in found["clips"].items()
-    ]
+    rows = []
+    for kind, counts in found["clips"].items():
+        numbers = [f"{counts[key]:,}" for key in ("total", "training", "testing", "videos")]
+        lengths = "-".join(dict.fromkeys(f"{counts[key]:g}" for key in ("shortest_s", "longest_s")))
+        hours = f"{counts['covered_hours']:.1f}"
+        rows.append([kind, *numbers, lengths, hours, str(counts["repaired_times"])])
     columns = ["Kind", "Clips", "Training", "Testing", "Videos", "Seconds", "Hours", "Repaired"]
     return Table("Clips", columns, rows, list(_clip_notes(found)))
 
@@ -64,24 +59,19 @@ def _clips(found: Findings) -> Table:
 def _clip_notes(found: Findings) -> Iterator[str]:
     clips, speeds, captions = found["clips"], found["speeds"], found["captions"]
     yield (
-        f"The clips add up to {found['clip_hours']:.1f} h and cover "
-        f"{found['covered_hours']:.1f} h of "
-        f"{counted(found['videos'], 'video')}, lasting at least "
-        f"{found['video_hours_at_least']:.1f} h."
-    )
-    if repaired := sorted(
-        {video for counts in clips.values() for video in counts["repaired_videos"]}
-    ):
+        "The clips add up to {clip_hours:.1f} h and cover {covered_hours:.1f} h of {0}, "
+        "lasting at least {video_hours_at_least:.1f} h."
+    ).format(counted(found["videos"], "video"), **found)
+    if repaired := {video for counts in clips.values() for video in counts["repaired_videos"]}:
         yield (
-            f"Times in {' and '.join(repaired)} had wrapped at midnight; a day was added. That is "
-            f"inferred, not seen on video. {captions['repaired_clips_ending_later']} of "
-            "those clips "
-            "end after their game's captions, and so perhaps after its video."
+            f"Times in {' and '.join(sorted(repaired))} had wrapped at midnight; a day was added. "
+            "That is inferred, not seen on video. "
+            f"{captions['repaired_clips_ending_later']} of those clips end after their game's "
+            "captions, and so perhaps after its video."
         )
     if negative := clips.get("negative"):
-        yield "{overlap_a_pitch:,} negatives overlap a pitch clip; {clean:,} do not.".format(
-            **found["negatives"]
-        )
+        overlapping, clean = found["negatives"]["overlap_a_pitch"], found["negatives"]["clean"]
+        yield f"{overlapping:,} negatives overlap a pitch clip; {clean:,} do not."
         if "segmented" in clips and negative["longest_s"] < clips["segmented"]["shortest_s"]:
             yield "Length gives the class away: every negative is shorter than every pitch clip."
     if found["duplicates"]["intervals"]:
@@ -106,14 +96,16 @@ def _clip_notes(found: Findings) -> Iterator[str]:
 def _classes(found: Findings) -> Table:
     paper, templates = found.get("paper"), found["events"]["templates"]
     table = Table("Classes", ["Class", "Clips", "Test clips", "Events"], [])
-    table.columns += ["Offset s", "Length s"] * bool(templates) + ["Paper"] * bool(paper)
+    if templates:
+        table.columns += ["Offset s", "Length s"]
+    if paper:
+        table.columns.append("Paper")
     for name, counts in found["classes"].items():
         row = [name, *(f"{count:,}" for count in counts.values())]
-        if templates:
-            row += [
-                f"{templates[name][key]:.2f}" if name in templates else ""
-                for key in ("offset_s", "duration_s")
-            ]
+        if template := templates.get(name):
+            row += [f"{template['offset_s']:.2f}", f"{template['duration_s']:.2f}"]
+        elif templates:
+            row += ["", ""]
         if paper:
             row.append(f"{paper['classes'].get(name, 0):,}")
         table.rows.append(row)
@@ -122,13 +114,12 @@ def _classes(found: Findings) -> Table:
     if templates:
         share = min(template["share"] for template in templates.values())
         table.notes.append(
-            f"At least {share:.0%} of each class's events have just this offset into their "
-            "pitch clip and "
-            "this length." + " So they are templates, not marked on video." * (share > 0.9)
+            f"At least {share:.0%} of each class's events have just this offset "
+            "into their pitch clip and this length."
         )
+        if share > 0.9:
+            table.notes[-1] += " So they are templates, not marked on video."
     if paper and paper["clips"] != (total := found["clips"]["segmented"]["total"]):
-        table.notes.append(
-            f"These are not the paper's clips: it reports {paper['clips']:,}, and here are "
-            f"{total:,}."
-        )
+        sizes = f"it reports {paper['clips']:,}, and here are {total:,}"
+        table.notes.append(f"These are not the paper's clips: {sizes}.")
     return table

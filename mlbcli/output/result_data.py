@@ -4,7 +4,7 @@ from typing import Any
 
 from mlbcli.core.options import Part
 from mlbcli.experiments.results import Comparison, Result
-from mlbcli.models.metrics.bootstrap import interval, point
+from mlbcli.models.metrics.bootstrap import Floats, interval, point
 from mlbcli.models.metrics.scores import Scores
 
 _RUN_COLUMNS = (
@@ -58,12 +58,11 @@ def result_object(result: Result) -> dict[str, Any]:
 
 def run_objects(comparisons: list[Comparison]) -> list[dict[str, Any]]:
     """One object a run. Both runs of a pair hold their fusion under `two_stream`."""
-    return [
-        result_object(run)
-        | ({"two_stream": result_object(each.two_stream)} if each.two_stream else {})
-        for each in comparisons
-        for run in each.runs
-    ]
+    objects = []
+    for each in comparisons:
+        fused = {"two_stream": result_object(each.two_stream)} if each.two_stream else {}
+        objects += [result_object(run) | fused for run in each.runs]
+    return objects
 
 
 def tidy_rows(comparisons: list[Comparison]) -> list[list[object]]:
@@ -73,25 +72,16 @@ def tidy_rows(comparisons: list[Comparison]) -> list[list[object]]:
     for result in (result for each in comparisons for result in each.results):
         described = result_object(result)
         run = [described[column] for column in _RUN_COLUMNS]
+        baseline = described["baseline"]
         for name, values in result.scores.overall.items():
-            bounds = interval(values) or (None, None)
-            rows.append(
-                [*run, name, None, None, point(values), *bounds, described["baseline"][name]]
-            )
+            rows.append([*run, name, None, None, *_value_and_bounds(values), baseline[name]])
         for name, per_class in result.scores.by_class.items():
-            for label, support, values in zip(
-                result.card.classes, result.support, per_class, strict=True
-            ):
-                bounds = interval(values) or (None, None)
-                rows.append(
-                    [
-                        *run,
-                        name,
-                        label,
-                        support,
-                        point(values),
-                        *bounds,
-                        described["baseline"][name][label],
-                    ]
-                )
+            classes = zip(result.card.classes, result.support, per_class, strict=True)
+            for label, support, values in classes:
+                figures = *_value_and_bounds(values), baseline[name][label]
+                rows.append([*run, name, label, support, *figures])
     return rows
+
+
+def _value_and_bounds(values: Floats) -> tuple[float | None, ...]:
+    return point(values), *(interval(values) or (None, None))

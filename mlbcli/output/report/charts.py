@@ -28,6 +28,7 @@ _STYLE = {
 }
 _CURVE_POINTS, _MOST_DOTS, _MOST_CURVES = 150, 1500, 20
 _LONGEST_NAME = 18
+_LOSS_CURVES = (("loss", "Training", BLUE), ("validation_loss", "Validation", ORANGE))
 
 
 @dataclass
@@ -76,9 +77,8 @@ def precision_recall(scores: Floats, truths: Floats) -> tuple[Floats, Floats]:
 
 
 def precision_curves(scores: Floats, targets: Floats, classes: list[str]) -> Chart:
-    with _drawing(
-        chart := Chart("Precision and recall"), (4.6, 3.2), (0.12, 0.14, 0.54, 0.82)
-    ) as axes:
+    chart = Chart("Precision and recall")
+    with _drawing(chart, (4.6, 3.2), (0.12, 0.14, 0.54, 0.82)) as axes:
         present = np.flatnonzero(targets.any(axis=0))[:_MOST_CURVES].tolist()
         for number in present:
             precision, recall = precision_recall(scores[:, number], targets[:, number])
@@ -91,9 +91,8 @@ def precision_curves(scores: Floats, targets: Floats, classes: list[str]) -> Cha
 
 
 def speeds(predicted: Floats, true: Floats) -> Chart:
-    with _drawing(
-        chart := Chart("Predicted against true speed"), (3.7, 3.2), (0.16, 0.14, 0.8, 0.82)
-    ) as axes:
+    chart = Chart("Predicted against true speed")
+    with _drawing(chart, (3.7, 3.2), (0.16, 0.14, 0.8, 0.82)) as axes:
         step = -(-len(true) // _MOST_DOTS)
         ends = [min(true.min(), predicted.min()), max(true.max(), predicted.max())]
         axes.plot(ends, ends, color=GREY, linewidth=1)
@@ -105,10 +104,7 @@ def speeds(predicted: Floats, true: Floats) -> Chart:
 def losses(title: str, card: RunCard) -> Chart:
     with _drawing(chart := Chart(title), (2.9, 3.2), (0.21, 0.14, 0.76, 0.82)) as axes:
         epochs, names = range(1, len(card.history) + 1), []
-        for key, name, shade in (
-            ("loss", "Training", BLUE),
-            ("validation_loss", "Validation", ORANGE),
-        ):
+        for key, name, shade in _LOSS_CURVES:
             if key in card.history[0]:
                 values = np.array([entry[key] for entry in card.history], float)
                 axes.plot(epochs, values, color=shade, marker="." if len(epochs) < 20 else "")
@@ -127,21 +123,18 @@ def timeline(
 ) -> Chart:
     count = min(len(classes), _MOST_CURVES)
     height = 0.6 + 0.26 * count
-    with _drawing(
-        chart := Chart(title), (10, height), (0.15, 0.45 / height, 0.83, 1 - 0.5 / height)
-    ) as axes:
+    box = 0.15, 0.45 / height, 0.83, 1 - 0.5 / height
+    middles_s = (edges_s[:-1] + edges_s[1:]) / 2
+    with _drawing(chart := Chart(title), (10, height), box) as axes:
         for number in range(count):
-            starts, stops = (
-                np.flatnonzero(np.diff(np.r_[0, targets[:, number], 0])).reshape(-1, 2).T
-            )
-            bars = list(zip(edges_s[starts], edges_s[stops] - edges_s[starts], strict=True))
+            changes = np.flatnonzero(np.diff(np.r_[0, targets[:, number], 0]))
+            bars = [
+                (start_s, end_s - start_s) for start_s, end_s in edges_s[changes].reshape(-1, 2)
+            ]
             axes.broken_barh(bars, (-number, 0.85), color=ORANGE, alpha=0.3, linewidth=0)
-            middles_s = (edges_s[:-1] + edges_s[1:]) / 2
             axes.plot(middles_s, 0.85 * scores[:, number] - number, color=BLUE, linewidth=1)
         axes.set_yticks(0.4 - np.arange(count), list(map(_short, classes[:count])))
-        axes.set(
-            xlabel="Seconds into the video", xlim=(edges_s[0], edges_s[-1]), ylim=(0.9 - count, 1)
-        )
+        axes.set(xlabel="Seconds into the video", xlim=edges_s[[0, -1]], ylim=(0.9 - count, 1))
         axes.ticklabel_format(axis="x", useOffset=False)
     return chart
 

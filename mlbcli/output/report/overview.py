@@ -9,16 +9,13 @@ from mlbcli.output.result_tables import METRIC_TITLES, bounds, figure
 from mlbcli.output.table import Table
 
 
-def main_metric(result: Result) -> str:
-    return next(iter(result.scores.overall))
-
-
 def ranked(comparisons: list[Comparison]) -> dict[str, list[Comparison]]:
     """By task, with the best test score first and stale runs last."""
 
     def rank(comparison: Comparison) -> tuple[bool, float]:
         result = comparison.results[-1]
-        value = point(result.scores.overall[main_metric(result)]) or 0
+        main_score, *_ = result.scores.overall.values()
+        value = point(main_score) or 0
         return result.is_stale, value if result.task.form is Form.REGRESSION else -value
 
     by_task = defaultdict(list)
@@ -31,7 +28,7 @@ def overview_table(task: str, results: list[Result]) -> Table:
     metric, second, *_ = results[0].scores.overall
     rows = [
         [
-            "STALE " * result.is_stale + result.name,
+            f"STALE {result.name}" if result.is_stale else result.name,
             result.card.settings.head,
             result.card.settings.split,
             figure(metric, result.scores.overall[metric]),

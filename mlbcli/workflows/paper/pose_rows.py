@@ -15,13 +15,9 @@ def pose_table(title: str, results: dict[PoseRow, Result | None]) -> Table:
         cells = [NOT_RUN, NOT_RUN, "", "", ""]
         if result:
             accuracy = result.scores.overall["accuracy"]
-            cells = [
-                figure("accuracy", result.baseline.overall["accuracy"]),
-                figure("accuracy", accuracy),
-                bounds("accuracy", accuracy),
-                f"{result.clips_scored:,}",
-                f"{result.clips_missing:,}",
-            ]
+            no_video = figure("accuracy", result.baseline.overall["accuracy"])
+            clips = f"{result.clips_scored:,}", f"{result.clips_missing:,}"
+            cells = [no_video, figure("accuracy", accuracy), bounds("accuracy", accuracy), *clips]
         rows.append([row.name, *cells, str(row.paper or "")])
     made = [result for result in results.values() if result]
     table = Table(title, _COLUMNS, rows, notes(made) if made else [])
