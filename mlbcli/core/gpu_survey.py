@@ -6,7 +6,7 @@ import warnings
 from dataclasses import dataclass
 from functools import cache
 
-# PyTorch's build for CUDA 12.6 has kernels for these compute capabilities, and needs driver 525.
+# PyTorch's build for CUDA 12.6 covers these compute capabilities, and runs on drivers from 525.
 _CU126_OLDEST, _CU126_NEWEST = (5, 0), (9, 0)
 _NO_ROCM = "This PyTorch is built for AMD's ROCm, and mlb's GPU code is for NVIDIA cards only."
 

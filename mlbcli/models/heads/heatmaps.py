@@ -9,7 +9,8 @@ from torch import Tensor, nn
 from mlbcli.core.devices import training_autocast
 from mlbcli.video.pose.skeleton import BONES, JOINTS
 
-# A heatmap's side in pixels, near the least that InceptionV3 takes. The pitcher alone fills it.
+# A heatmap's side in pixels is near the least that InceptionV3 takes. That is enough because the
+# pitcher fills it, as he would not fill a whole frame.
 SIDE = 80
 # One step in this many is drawn, as InceptionV3 on video sees one frame in this many.
 STRIDE = 3

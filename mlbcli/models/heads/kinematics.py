@@ -12,7 +12,8 @@ _BODY = slice(1, 14)
 KINEMATICS_WIDTH = 6 * 13 + 2
 # The bones that lead to these joints run from each shoulder down to its ankle.
 _LONG_BONES = [8, 9, 10, 11, 12, 13]
-# A velocity saturates at about 1/20 body unit a step, so a misplaced joint is only like a fast one.
+# Velocities, in body units a step, are multiplied by this and then saturate, so that a misplaced
+# joint counts for no more than a fast one.
 _VELOCITY_GAIN = 20
 # Training imitates another camera angle with a random skew, and another pose model with a random
 # offset of each joint, in body units. These are their standard deviations.

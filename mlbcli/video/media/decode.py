@@ -15,7 +15,7 @@ from mlbcli.core.timeline import SECOND, Times
 from mlbcli.video.media.container import Packet, fraction, open_video
 from mlbcli.video.media.frame_index import FrameIndex
 
-# A seek must skip more than this many frames, or decoding through them is as quick.
+# The reader seeks only if that skips more than this many frames, and otherwise decodes on.
 _WORTH_A_SEEK = 16
 
 

@@ -6,7 +6,8 @@ from numpy.typing import NDArray
 
 from mlbcli.video.pose.estimates import Picture
 
-# A cut changes the colour of over this share of pixels. Real fast pans gave 0.05, and cuts 0.3 up.
+# At a cut, more than this share of the pixels change colour. Real fast pans gave 0.05, and real
+# cuts 0.3 or more.
 _LEAST_CHANGE = 0.15
 _BINS_PER_CHANNEL = 6
 
