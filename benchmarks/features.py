@@ -5,7 +5,7 @@ import torch
 from torch.nn import functional
 
 from benchmarks.harness import Bench, report, rgb_frames, timed
-from mlbcli.core.options import Crop, Stream
+from mlbcli.core.names import Crop, Stream
 from mlbcli.models.backbones import i3d, per_frame
 from mlbcli.models.backbones.catalogue import find_weights
 from mlbcli.models.backbones.i3d_network import Pool, same_padding

@@ -6,7 +6,7 @@ import torch
 from benchmarks.broadcast import workspace
 from benchmarks.harness import Bench, mlb, report, timed
 from mlbcli import Workspace
-from mlbcli.core.options import PoseModel
+from mlbcli.core.names import PoseModel
 from mlbcli.video.media.decode import read_video
 from mlbcli.video.media.frame_index import scan
 from mlbcli.video.media.pictures import rgb_pictures

@@ -4,12 +4,12 @@ import numpy as np
 from torch.nn import functional
 
 from benchmarks.harness import Bench, report, timed
-from mlbcli.core.options import RecipeName
+from mlbcli.core.names import RecipeName
+from mlbcli.core.options import Training
 from mlbcli.models.tasks import TASKS
 from mlbcli.models.training.blueprint import Blueprint
 from mlbcli.models.training.examples import Example
 from mlbcli.models.training.loop import Trainer
-from mlbcli.models.training.recipes import Recipe
 
 CLIPS, STEPS, WIDTH, CLASSES = 1698, 344, 1024, 8
 
@@ -39,7 +39,7 @@ def run(bench: Bench) -> None:
     for is_literal in (False, True):
         trainer = Trainer(
             Blueprint(TASKS["detect"], "sub-events", WIDTH, CLASSES),
-            Recipe(RecipeName.PAPER, 1, 0),
+            Training(recipe=RecipeName.PAPER, epochs=1),
             bench.device,
         )
         if is_literal:

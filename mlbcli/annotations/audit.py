@@ -5,10 +5,10 @@ from statistics import fmean, median
 from typing import Any
 
 from mlbcli.annotations import mlb_youtube
-from mlbcli.annotations.collection import RELEASED_LAYOUT, TESTING, TRAINING, WRAPPED, class_order
+from mlbcli.annotations.collection import RELEASED_LAYOUT, TESTING, TRAINING, class_order
 from mlbcli.annotations.overlap import Coverage, by_video, same_intervals
-from mlbcli.core.options import ACTIVITIES, FAST_PITCH_TYPES, Kind
-from mlbcli.core.records import Caption, Clip, Event
+from mlbcli.core.names import ACTIVITIES, FAST_PITCH_TYPES, Kind
+from mlbcli.core.records import WRAPPED, Caption, Clip, Event
 from mlbcli.core.timeline import SECOND, microseconds, union
 
 Findings = dict[str, Any]

@@ -2,23 +2,18 @@
 
 import math
 import re
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
+from pathlib import Path
 
+from mlbcli.annotations import video_ids
 from mlbcli.core.errors import MlbError
-from mlbcli.core.options import (
-    ACTIVITIES,
-    MAX_CLIP_S,
-    MAX_CLIPS,
-    MAX_ID_BYTES,
-    MAX_TIME_S,
-    PITCH_TYPES,
-)
+from mlbcli.core.limits import MAX_CLIP_S, MAX_CLIPS, MAX_ID_BYTES, MAX_TIME_S
+from mlbcli.core.names import ACTIVITIES, PITCH_TYPES
 from mlbcli.core.records import Caption, Clip, Event
 
 RELEASED_LAYOUT, CSV_LAYOUT = "released", "csv"
 TRAINING, VALIDATION, TESTING = "training", "validation", "testing"
-WRAPPED = "wrapped-time"
 
 _SUBSETS = {
     **dict.fromkeys(("train", "training"), TRAINING),
@@ -37,21 +32,17 @@ _KNOWN_NAMES = {letters(name): name for name in ACTIVITIES + PITCH_TYPES}
 
 @dataclass
 class Annotations:
+    # Takes a video's name and its link, its file or None. Only a workspace can tell its id.
+    id_of: Callable[[str, str | None], str]
     clips: dict[str, Clip] = field(default_factory=dict)
     events: list[Event] = field(default_factory=list)
     captions: dict[str, list[Caption]] = field(default_factory=dict)
-    # Where each video can be had: a URL, a file, or None for a bare name.
-    sources: dict[str, str | None] = field(default_factory=dict)
     notes: list[str] = field(default_factory=list)
 
-    def add_source(self, video_id: str, source: str | None) -> None:
-        check_id(video_id, "video id")
-        known = self.sources.get(video_id)
-        if known and source and known != source:
-            raise MlbError(
-                f'{known} and {source} would both have the video id "{video_id}". Rename one.'
-            )
-        self.sources[video_id] = known or source
+    def video_id(self, reference: str, folder: Path) -> str:
+        name, location = video_ids.locate(reference, folder)
+        check_id(name, "video id")
+        return self.id_of(name, location)
 
     def add_clip(self, clip: Clip) -> None:
         check_id(clip.clip_id, "clip id")

@@ -6,17 +6,10 @@ from collections import Counter
 from pathlib import Path
 from typing import Any
 
-from mlbcli.annotations import video_ids
-from mlbcli.annotations.collection import (
-    WRAPPED,
-    Annotations,
-    check_interval,
-    class_name,
-    subset_name,
-)
+from mlbcli.annotations.collection import Annotations, check_interval, class_name, subset_name
 from mlbcli.core.errors import MlbError
-from mlbcli.core.options import ACTIVITIES, PITCH_TYPES, Kind
-from mlbcli.core.records import Caption, Clip, Event
+from mlbcli.core.names import ACTIVITIES, PITCH_TYPES, Kind
+from mlbcli.core.records import WRAPPED, Caption, Clip, Event
 
 # These two games ran past midnight, and the release's later times are a day too early.
 WRAPPED_GAMES = ("69IR_xSLCqY", "bvRXWmVhJqw")
@@ -103,9 +96,7 @@ def _read_clip(clip_id: str, entry: Any, path: Path, into: Annotations) -> set[s
         kind = Kind.CONTINUOUS if "annotations" in entry else Kind.SEGMENTED
         start_s, end_s = _get(entry, "start", float), _get(entry, "end", float)
 
-    video_id, source = video_ids.identify(video.strip(), path.parent)
-    into.add_source(video_id, source)
-
+    video_id = into.video_id(video.strip(), path.parent)
     flags: tuple[str, ...] = ()
     if video_id in WRAPPED_GAMES and -DAY_S < start_s < -DAY_S / 2:
         start_s, end_s, flags = start_s + DAY_S, end_s + DAY_S, (WRAPPED,)
@@ -122,7 +113,7 @@ def _read_clip(clip_id: str, entry: Any, path: Path, into: Annotations) -> set[s
     into.add_clip(
         Clip(
             clip_id=clip_id,
-            kind=kind.value,
+            kind=kind,
             video_id=video_id,
             start_s=start_s,
             end_s=end_s,

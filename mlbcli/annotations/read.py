@@ -1,12 +1,14 @@
 """Annotation files and folders, read into one checked `Annotations`."""
 
+from collections.abc import Callable
+from functools import cache
 from pathlib import Path
 
 from mlbcli.annotations.collection import Annotations
 from mlbcli.annotations.json_layouts import read_released
 from mlbcli.annotations.spreadsheet import read_spreadsheet
 from mlbcli.core.errors import MlbError
-from mlbcli.core.options import MAX_ANNOTATION_BYTES
+from mlbcli.core.limits import MAX_ANNOTATION_BYTES
 
 _READERS = {".json": read_released, ".csv": read_spreadsheet, ".tsv": read_spreadsheet}
 
@@ -32,8 +34,8 @@ def annotation_files(paths: list[Path]) -> list[Path]:
     return list(dict.fromkeys(file.parent.resolve() / file.name for file in files))
 
 
-def read_annotations(files: list[Path]) -> Annotations:
-    annotations = Annotations()
+def read_annotations(files: list[Path], id_of: Callable[[str, str | None], str]) -> Annotations:
+    annotations = Annotations(cache(id_of))
     for file in files:
         if file.stat().st_size > MAX_ANNOTATION_BYTES:
             raise MlbError(f"{file} is over the limit of {MAX_ANNOTATION_BYTES // 10**6} MB.")

@@ -7,12 +7,12 @@ from collections.abc import Iterator
 from itertools import islice
 from pathlib import Path
 
-from mlbcli.annotations import video_ids
 from mlbcli.annotations.collection import CSV_LAYOUT, Annotations, class_name, letters, subset_name
 from mlbcli.annotations.numbers import NumberReader
 from mlbcli.core.errors import MlbError
-from mlbcli.core.options import MAX_CLIPS, Kind
-from mlbcli.core.records import Clip
+from mlbcli.core.limits import MAX_CLIPS
+from mlbcli.core.names import Kind
+from mlbcli.core.records import FLAGS, Clip
 
 REQUIRED = ("video", "start", "end")
 NUMERIC = ("start", "end", "speed")
@@ -27,10 +27,13 @@ _OTHER_NAMES = {
     "type": ("pitchtype",),
     "speed": ("speedmph",),
     "kind": (),
+    "flags": (),
 }
 _COLUMNS = {
     name: column for column, others in _OTHER_NAMES.items() for name in (letters(column), *others)
 }
+# In the labels and subset columns, where an empty cell means something else.
+UNKNOWN = "?"
 _NOTHING = {"", "na", "n/a", "#n/a", "null", "none", "-"}
 # The apostrophe that keeps a spreadsheet from running text as a formula, as mlb itself writes it.
 _GUARD = re.compile(r"^'(?=[=+\-@])")
@@ -44,9 +47,8 @@ def read_spreadsheet(text: str, path: Path, into: Annotations) -> None:
     delimiter, header_line, header = _find_header(text, path)
     columns = [_COLUMNS.get(letters(name)) for name in header]
     names = list(map(letters, header))
-    if (
-        "video" in names and "videoid" in names
-    ):  # As mlb exports them: the id follows from the video.
+    # mlb exports both, and the id follows from the video.
+    if "video" in names and "videoid" in names:
         columns[names.index("videoid")] = None
     if repeated := [column for column in columns if column and columns.count(column) > 1]:
         raise MlbError(f'{path} has two columns for "{repeated[0]}". Remove or rename one.')
@@ -72,7 +74,7 @@ def read_spreadsheet(text: str, path: Path, into: Annotations) -> None:
     numbers = NumberReader(
         [row.get(name, "") for row in rows.values() for name in NUMERIC], delimiter
     )
-    has_subsets = any(row.get("subset") for row in rows.values())
+    has_subsets = any(row.get("subset", "") not in ("", UNKNOWN) for row in rows.values())
     for line, row in rows.items():
         try:
             _read_row(row, numbers, has_subsets, path, into)
@@ -118,8 +120,7 @@ def _read_row(
     for name in REQUIRED:
         if not row[name]:
             raise MlbError(f'"{name}" is empty. Fill it in, or remove the row.')
-    video_id, source = video_ids.identify(row["video"], path.parent)
-    into.add_source(video_id, source)
+    video_id = into.video_id(row["video"], path.parent)
     start_s, end_s = numbers.seconds(row["start"], "start"), numbers.seconds(row["end"], "end")
     kind = row.get("kind", "").lower() or Kind.SEGMENTED.value
     if kind not in (Kind.SEGMENTED, Kind.NEGATIVE):
@@ -127,17 +128,19 @@ def _read_row(
     subset, pitch_type, speed = (_filled(row.get(name, "")) for name in ("subset", "type", "speed"))
     if has_subsets and not subset and kind == Kind.SEGMENTED:
         raise MlbError("the subset is empty, but other rows have one. Fill in all of them or none.")
+    labels = row.get("labels", UNKNOWN)
     into.add_clip(
         Clip(
             clip_id=row.get("clip_id") or f"{video_id}_{start_s:.3f}-{end_s:.3f}",
-            kind=kind,
+            kind=Kind(kind),
             video_id=video_id,
             start_s=start_s,
             end_s=end_s,
-            subset=subset_name(subset) if subset else None,
-            labels=_labels(_filled(row["labels"]) or "") if "labels" in row else None,
+            subset=subset_name(subset) if subset and subset != UNKNOWN else None,
+            labels=None if labels == UNKNOWN else _names(_filled(labels) or ""),
             pitch_type=class_name(pitch_type) if pitch_type else None,
             speed_mph=numbers.number(re.sub(r"(?i)\s*mph$", "", speed), "speed") if speed else None,
+            flags=tuple(flag for flag in FLAGS if letters(flag) in letters(row.get("flags", ""))),
             layout=CSV_LAYOUT,
             annotation_file=str(path),
         )
@@ -148,7 +151,7 @@ def _filled(cell: str) -> str | None:
     return None if cell.lower() in _NOTHING else cell
 
 
-def _labels(cell: str) -> tuple[str, ...]:
+def _names(cell: str) -> tuple[str, ...]:
     if cell.startswith("[") and cell.endswith("]"):  # As pandas writes a list.
         cell = re.sub(r"""['"]""", ",", cell[1:-1])
     names = (class_name(part) for part in re.split(r"[;,|\n]", cell))

@@ -1,4 +1,4 @@
-"""A video's id and source, from however an annotation names it."""
+"""A video's name and source, from however an annotation names it."""
 
 import re
 from pathlib import Path, PurePosixPath, PureWindowsPath
@@ -40,8 +40,8 @@ def ids_in_name(name: str) -> set[str]:
     return {own, *(own[at + 1 : -1] for at in brackets)}
 
 
-def identify(reference: str, folder: Path) -> tuple[str, str | None]:
-    """The id and source of a link, a file path (relative to `folder`) or a bare name."""
+def locate(reference: str, folder: Path) -> tuple[str, str | None]:
+    """The name and source of a link, a file path (relative to `folder`) or a bare name."""
     if re.match(_YOUTUBE_LINK, reference):
         link = urlsplit(reference if is_url(reference) else f"https://{reference}")
         video_id = parse_qs(link.query).get("v", [PurePosixPath(link.path).name])[0]

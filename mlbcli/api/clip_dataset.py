@@ -1,7 +1,6 @@
 """A workspace's clips as a PyTorch dataset."""
 
 from collections.abc import Callable, Sequence
-from contextlib import suppress
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -13,15 +12,16 @@ from torch.utils.data import Dataset
 
 from mlbcli.api.workspace import Workspace
 from mlbcli.core.errors import MlbError
-from mlbcli.core.options import DEFAULT_FPS, Kind, Part, SplitRule, Stream, rounded_rate
+from mlbcli.core.names import Part, SplitRule, Stream
+from mlbcli.core.options import DEFAULT_FPS, rounded_rate
 from mlbcli.core.progress import counted
-from mlbcli.core.records import Clip
-from mlbcli.experiments.task_inputs import TaskInputs, steps_in_tail, task_target
+from mlbcli.experiments.task_inputs import TaskInputs
+from mlbcli.experiments.task_view import task_target
 from mlbcli.models.heads.masking import mask_of
 from mlbcli.models.tasks import task_named
 from mlbcli.store.features import FeatureSets
-from mlbcli.store.frames import StoredFrames, chunk_ids
 from mlbcli.store.layout import Store
+from mlbcli.store.snapshot import Snapshot
 
 
 class Sample(NamedTuple):
@@ -40,7 +40,7 @@ class Batch(NamedTuple):
 
 
 class ClipDataset(Dataset[Sample]):
-    """The clips of one part of a split, exactly as `mlb train` divides them.
+    """The clips of one part of a split, exactly as `mlb train` divides and cuts them.
 
     `source` is "rgb", "flow" or the name of a feature set. Clips that lack it are an error, unless
     `skip_missing` is set; they are then listed in `missing`.
@@ -63,39 +63,23 @@ class ClipDataset(Dataset[Sample]):
                 raise MlbError(f'Unknown name "{value}". Use one of: {", ".join(choices)}.')
         self.workspace, self.source, self.transform = workspace, source, transform
         self.task_name, self.fps = task, rounded_rate(fps)
-        store = Store(workspace.root)
-        sets = FeatureSets(store, store.indexed_clips())
+        sets, rule = FeatureSets(Snapshot(Store(workspace.root))), SplitRule(split)
         inputs = TaskInputs(sets, task_named(task))
-        self.classes = inputs.classes()
-        parts = inputs.split(SplitRule(split), ()).parts
-        wanted = [clip for clip in inputs.clips if parts.get(clip) == part]
-        present, command = self._present(sets, wanted)
-        self.missing = [clip.clip_id for clip in wanted if clip.clip_id not in present]
+        self.classes, _ = inputs.classes(inputs.split(rule, ()))
+        if source in list(Stream):
+            view = inputs.view_of_frames(Stream(source), self.fps, rule)
+            command = f"mlb extract --fps {self.fps:g}"
+        else:
+            view, command = inputs.view(sets.named(source), rule, ()), sets.command(source)
+        self._clips, self._window = view.clips[Part(part)], view.window
+        self.clip_ids = [clip.clip_id for clip in self._clips]
+        self.missing = [clip.clip_id for clip in view.missing[Part(part)]]
         if self.missing and not skip_missing:
             raise MlbError(
-                f"{counted(len(self.missing), 'clip')} of {len(wanted):,} in the {part} part lack "
-                f'"{source}". Run {command}, or pass skip_missing=True.'
+                f"{counted(len(self.missing), 'clip')} of {len(self) + len(self.missing):,} in the "
+                f'{part} part lack "{source}". Run {command}, or pass skip_missing=True.'
             )
-        self._clips = [clip for clip in wanted if clip.clip_id in present]
-        self.clip_ids = [clip.clip_id for clip in self._clips]
         self._events = {clip.clip_id: inputs.events[clip.clip_id] for clip in self._clips}
-        # Pitch clips are longer than negatives, which would give their class away.
-        self._tail_only = Kind.NEGATIVE in inputs.task.kinds and split != SplitRule.RELEASED
-        known = sets.sets.get(source)
-        if self._tail_only and known and known.sees_context:
-            raise MlbError(
-                f'"{source}" shows how long a clip is. Use mlb train, or other features.'
-            )
-
-    def _present(self, sets: FeatureSets, clips: list[Clip]) -> tuple[set[str], str]:
-        if self.source not in list(Stream):
-            return set(sets.current(sets.named(self.source))), sets.command(self.source)
-        stored, present = StoredFrames(sets.store, sets.videos), set()
-        for clip in clips:
-            with suppress(MlbError):
-                chunk_ids(stored.row(clip, self.fps), Stream(self.source))
-                present.add(clip.clip_id)
-        return present, f"mlb extract --fps {self.fps:g}"
 
     def __len__(self) -> int:
         return len(self._clips)
@@ -108,12 +92,11 @@ class ClipDataset(Dataset[Sample]):
             values = read(clip.clip_id, self.fps)
             times_s = workspace.frame_times(clip.clip_id, self.fps)[: len(values)]
         else:
-            values = workspace.features(clip.clip_id, self.source)
+            of_task = task.name if self._window.reads_tail else None
+            values = workspace.features(clip.clip_id, self.source, of_task)
             times_s = workspace.feature_times(clip.clip_id, self.source)
-        if self._tail_only:
-            values = values[-steps_in_tail(clip, times_s) :]
-        target = task_target(task, clip, self._events[clip.clip_id], self.classes, times_s)
-        tensor = torch.from_numpy(values)
+        target = task_target(task, clip, self.classes, self._events[clip.clip_id], times_s)
+        tensor = torch.from_numpy(self._window.cut(values))
         return Sample(
             self.transform(tensor) if self.transform else tensor,
             torch.from_numpy(target.astype(np.float32)),

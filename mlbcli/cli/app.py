@@ -1,15 +1,14 @@
-"""The commands, in pipeline order after `run`, and the one error handler."""
+"""The `mlb` command, and its one error handler."""
 
 import io
 import sys
-from collections.abc import Callable
 from pathlib import Path
 from typing import Annotated
 
 import typer
 
 from mlbcli import __version__
-from mlbcli.cli import data, looking, models, overview, pose, predict, run
+from mlbcli.cli import chains, data, looking, models, overview, predict
 from mlbcli.core import systems
 from mlbcli.core.errors import MlbError, StopStage
 
@@ -58,28 +57,8 @@ def root_options(
     context.obj = root and root.expanduser()
 
 
-_COMMANDS: dict[str, Callable[..., None]] = {
-    "run": run.run,
-    "index": data.index,
-    "audit": overview.audit,
-    "download": data.download,
-    "cut": data.cut,
-    "extract": data.extract,
-    "features": data.features,
-    "pose": pose.pose,
-    "train": models.train,
-    "eval": models.evaluate,
-    "reproduce": run.reproduce,
-    "predict": predict.predict,
-    "report": looking.report,
-    "show": looking.show,
-    "export": looking.export,
-    "status": overview.status,
-    "clean": overview.clean,
-    "demo": run.demo,
-}
-for name, command in _COMMANDS.items():
-    app.command(name)(command)
+for module in (chains, data, models, predict, looking, overview):
+    app.add_typer(module.commands)
 
 
 def main() -> None:
@@ -90,7 +69,7 @@ def main() -> None:
     except SystemExit as ending:
         if ending.code == _INTERRUPTED:
             _fail(
-                "Interrupted. Finished work is kept: run the command again to resume.", _INTERRUPTED
+                "Interrupted. Finished work is kept: run the command again to resume.", ending.code
             )
         raise
     except StopStage as error:

@@ -6,7 +6,7 @@ import sys
 import threading
 import time
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from datetime import timedelta
 from pathlib import Path
@@ -18,7 +18,7 @@ from rich.console import Console
 from rich.table import Table as RichTable
 from rich.text import Text
 
-from mlbcli.cli.options import Format
+from mlbcli.core.names import Format
 from mlbcli.core.progress import Advance, Outcome, Reporter, byte_size, counted, listed
 from mlbcli.output.table import Table, to_csv, to_latex, to_markdown, with_continuations
 from mlbcli.store.files import rewriting
@@ -47,11 +47,7 @@ def to_json(value: object) -> str:
     return json.dumps(value, indent=2, allow_nan=False) + "\n"
 
 
-def print_json(value: object) -> None:
-    sys.stdout.write(to_json(value))
-
-
-def write_text(text: str, path: Path | None) -> None:
+def write_text(text: str, path: Path | None = None) -> None:
     """To a file, or else to stdout. Excel reads a CSV file as UTF-8 only if it has the mark."""
     if path is None:
         sys.stdout.write(text)
@@ -61,8 +57,19 @@ def write_text(text: str, path: Path | None) -> None:
         draft.write_text(text, "utf-8-sig" if needs_mark else "utf-8", "backslashreplace")
 
 
-def print_csv(rows: list[list[object]]) -> None:
-    sys.stdout.write(to_csv(rows))
+def print_as(
+    form: Format,
+    tables: Callable[[], Iterable[Table]],
+    objects: Callable[[], object],
+    rows: Callable[[], Iterable[Sequence[object]]] = list,
+) -> None:
+    """Only the wanted form is computed."""
+    if form is Format.JSON:
+        sys.stdout.write(to_json(objects()))
+    elif form is Format.CSV:
+        sys.stdout.write(to_csv(rows()))
+    else:
+        print_tables(tables(), form)
 
 
 def print_tables(tables: Iterable[Table], form: Format = Format.TABLE) -> None:
@@ -121,10 +128,19 @@ class ConsoleReporter(Reporter):
     def note(self, text: str) -> None:
         say(text)
 
+    def done(self, text: str) -> None:
+        say(text, "green")
+
+    def warn(self, problems: Iterable[str]) -> None:
+        """The rest has finished, so the exit status is 1."""
+        if text := "\n".join(problems):
+            say(text, "yellow")
+            raise typer.Exit(1)
+
     def finished(self, outcome: Outcome) -> None:
         parts = [f"{counted(outcome.done, outcome.noun)} done"]
-        parts += [f"{outcome.already_done:,} already done"] * bool(outcome.already_done)
-        parts += [f"{len(outcome.failures):,} failed"] * bool(outcome.failures)
+        others = {"already done": outcome.already_done, "failed": len(outcome.failures)}
+        parts += [f"{count:,} {state}" for state, count in others.items() if count]
         say(f"{outcome.stage}: {', '.join(parts)}.", "green" if outcome.complete else "yellow")
         by_error = defaultdict(list)
         for row_id, error in outcome.failures.items():
@@ -155,7 +171,8 @@ class ConsoleReporter(Reporter):
             self.bars.update(task, completed=done, total=total, amount=amount)
             if not _err.is_terminal and (now := time.monotonic()) - logged_at > _LOG_EVERY_S:
                 left_s = round((now - started_at) * (total - done) / done) if done and total else 0
-                say(f"{title}: {amount}" + f", {timedelta(seconds=left_s)} left" * (left_s > 0))
+                left = f", {timedelta(seconds=left_s)} left" if left_s > 0 else ""
+                say(f"{title}: {amount}{left}")
                 logged_at = now
 
         try:

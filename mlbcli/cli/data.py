@@ -1,28 +1,25 @@
 """The commands that build the dataset."""
 
+import re
 from pathlib import Path
 from typing import Annotated
 
-from typer import Argument, Context, Option
+from typer import Option, Typer
 
-from mlbcli.cli import options as o
+from mlbcli.cli import parameters as p
+from mlbcli.cli.groups import From, command
 from mlbcli.core.errors import MlbError
-from mlbcli.core.options import (
-    DEFAULT_BACKBONE,
-    DEFAULT_FPS,
-    DEFAULT_RETRIES,
-    DEFAULT_SIZE,
-    Extraction,
-    Featuring,
-)
+from mlbcli.core.names import Format, PoseModel
+from mlbcli.core.options import DEFAULT_BACKBONE, DEFAULT_FPS, DEFAULT_SIZE, Extraction, Job, Posing
+
+commands = Typer()
 
 
+@command(commands)
 def index(
-    context: Context,
-    paths: Annotated[
-        list[Path] | None,
-        Argument(metavar="[PATH]...", help="JSON or CSV files, or folders of them."),
-    ] = None,
+    store: p.Workspace,
+    reporter: p.Console,
+    paths: p.Annotations = None,
     replace: Annotated[
         bool, Option("--replace", help="Drop the clips of all other files.")
     ] = False,
@@ -34,26 +31,33 @@ def index(
 
     Example: mlb index my-clips.csv
     """
-    from mlbcli.cli.console import ConsoleReporter, say
-    from mlbcli.stages.index import index as stage
+    from mlbcli.stages.index import index
 
-    say(stage(o.open_store(context), paths or [], ConsoleReporter(), replace), "green")
+    reporter.done(index(store, paths or [], reporter, replace))
 
 
+@command(commands)
+def audit(store: p.Workspace, as_json: p.Json = False) -> None:
+    """Count the indexed clips, and find their repairs, duplicates and overlaps.
+
+    Example: mlb audit --json
+    """
+    from mlbcli.cli.console import print_as
+    from mlbcli.experiments.evaluation import audit_of
+    from mlbcli.output.audit_tables import audit_tables
+    from mlbcli.store.snapshot import Snapshot
+
+    found = audit_of(Snapshot(store))
+    print_as(Format.JSON if as_json else Format.TABLE, lambda: audit_tables(found), lambda: found)
+
+
+@command(commands)
 def download(
-    context: Context,
-    folder: o.VideoFolder = None,
-    cookies: o.Cookies = None,
-    browser: o.Browser = None,
-    retries: o.Retries = DEFAULT_RETRIES,
-    games: o.Games = None,
-    task: o.ForTask = None,
-    kinds: o.Kinds = None,
-    limit: o.Limit = None,
-    workers: Annotated[
-        int | None, Option(min=1, max=64, metavar="N", help="Videos at once; 2 by default.")
-    ] = None,
-    force: o.Force = False,
+    store: p.Workspace,
+    reporter: p.Console,
+    access: p.Credentials,
+    job: Annotated[Job, From(p.make_job, without=("device", "cluster"))],
+    folder: p.VideoFolder = None,
 ) -> None:
     """Fetch or adopt each video, and verify it.
 
@@ -62,32 +66,21 @@ def download(
 
     Example: mlb download --task activity --cookies cookies.txt
     """
-    from mlbcli.cli.console import ConsoleReporter
-    from mlbcli.stages.download.stage import download as stage
+    from mlbcli.stages.download.stage import download
     from mlbcli.stages.index import index_if_needed
 
-    store, reporter = o.open_store(context), ConsoleReporter()
-    job, access = (
-        o.make_job(games, kinds, limit, workers, force, task=task),
-        o.make_access(cookies, browser, retries),
-    )
-    o.checked_folder(folder)
     index_if_needed(store, reporter)
-    reporter.conclude(stage(store, job, reporter, access, folder))
+    reporter.conclude(download(store, job, reporter, access, folder))
 
 
+@command(commands)
 def cut(
-    context: Context,
+    store: p.Workspace,
+    reporter: p.Console,
+    job: Annotated[Job, From(p.make_job, without=("device",))],
     reencode: Annotated[
         bool, Option("--reencode", help="Always re-encode, for tools that ignore MP4 edit lists.")
     ] = False,
-    games: o.Games = None,
-    task: o.ForTask = None,
-    kinds: o.Kinds = None,
-    limit: o.Limit = None,
-    workers: o.Workers = None,
-    force: o.Force = False,
-    cluster: o.Cluster = None,
 ) -> None:
     """Write one exact MP4 a clip, in data/cuts/.
 
@@ -95,72 +88,56 @@ def cut(
 
     Example: mlb cut --kind segmented --limit 20
     """
-    from mlbcli.cli.console import ConsoleReporter
-    from mlbcli.stages.cut import cut as stage
+    from mlbcli.stages.cut.stage import cut
 
-    reporter, job = (
-        ConsoleReporter(),
-        o.make_job(games, kinds, limit, workers, force, cluster=cluster, task=task),
-    )
-    reporter.conclude(stage(o.open_store(context), job, reporter, reencode))
+    reporter.conclude(cut(store, job, reporter, reencode))
 
 
+@command(commands)
 def extract(
-    context: Context,
-    fps: o.Fps = DEFAULT_FPS,
-    size: Annotated[int, o.SIZE_OPTION] = DEFAULT_SIZE,
+    store: p.Workspace,
+    reporter: p.Console,
+    job: p.StageJob,
+    fps: p.Fps = DEFAULT_FPS,
+    size: Annotated[int, p.SIZE_OPTION] = DEFAULT_SIZE,
     no_flow: Annotated[bool, Option("--no-flow", help="Frames only.")] = False,
-    games: o.Games = None,
-    task: o.ForTask = None,
-    kinds: o.Kinds = None,
-    limit: o.Limit = None,
-    workers: o.Workers = None,
-    force: o.Force = False,
-    device: o.Device = "auto",
-    cluster: o.Cluster = None,
 ) -> None:
     """Store each clip's frames and TV-L1 flow.
 
     Example: mlb extract --fps 60 --kind segmented
     """
-    from mlbcli.cli.console import ConsoleReporter
-    from mlbcli.stages.extract import stage
+    from mlbcli.stages.extract.stage import extract
 
-    reporter, job = (
-        ConsoleReporter(),
-        o.make_job(games, kinds, limit, workers, force, device, cluster, task),
-    )
-    reporter.conclude(
-        stage.extract(o.open_store(context), job, reporter, Extraction(fps, size, not no_flow))
-    )
+    reporter.conclude(extract(store, job, reporter, Extraction(fps, size, not no_flow)))
 
 
+@command(commands)
 def features(
-    context: Context,
-    backbone: o.Backbone = None,
-    stream: o.StreamsOption = None,
-    fps: o.Fps = DEFAULT_FPS,
-    crop: o.CropOption = None,
+    store: p.Workspace,
+    reporter: p.Console,
+    job: p.StageJob,
+    backbone: p.Backbone = None,
+    stream: p.StreamsOption = None,
+    fps: p.Fps = DEFAULT_FPS,
+    crop: p.CropOption = None,
     weights: Annotated[
         Path | None, Option(metavar="FILE", help="Use these in place of the published weights.")
     ] = None,
     folder: Annotated[
         Path | None,
         Option(
-            "--import", metavar="DIR", help="Take CLIP_ID.npy files of steps x width from here."
+            "--import",
+            metavar="DIR",
+            callback=p.a_folder,
+            help="Take CLIP_ID.npy files of steps x width from here.",
         ),
     ] = None,
     name: Annotated[
         str | None, Option("--name", metavar="NAME", help="What to call imported features.")
     ] = None,
-    games: o.Games = None,
-    task: o.ForTask = None,
-    kinds: o.Kinds = None,
-    limit: o.Limit = None,
-    workers: o.Workers = None,
-    force: o.Force = False,
-    device: o.Device = "auto",
-    cluster: o.Cluster = None,
+    framewise: Annotated[
+        bool, Option("--framewise", help="Each imported step depends only on its own frames.")
+    ] = False,
 ) -> None:
     """Compute a feature set, or import one.
 
@@ -168,24 +145,86 @@ def features(
 
     Example: mlb features --backbone dinov2 --stream rgb
     """
-    from mlbcli.cli.console import ConsoleReporter
-
-    store, reporter = o.open_store(context), ConsoleReporter()
-    job = o.make_job(games, kinds, limit, workers, force, device, cluster, task)
-    if (folder is None) != (name is None):
-        raise MlbError("--import DIR and --name NAME go together.")
     if folder is not None and name is not None:
-        from mlbcli.stages.import_features import import_features
+        from mlbcli.stages.features.importing import import_features
 
-        if backbone or stream or weights or cluster:
+        if backbone or stream or weights or job.cluster:
             raise MlbError(
                 "--import takes finished features, so it has no --backbone, --stream, "
                 "--weights or --cluster."
             )
-        reporter.conclude(import_features(store, job, reporter, folder, name))
-        return
-    from mlbcli.stages.features import stage
+        reporter.conclude(import_features(store, job, reporter, folder, name, framewise))
+    elif folder or name is not None or framewise:
+        raise MlbError("--import DIR and --name NAME go together, and --framewise needs both.")
+    else:
+        from mlbcli.stages.features.stage import Featuring, features
 
-    streams = o.streams_of(stream)
-    request = Featuring(backbone or DEFAULT_BACKBONE, streams, fps, crop, weights)
-    reporter.conclude(*stage.features(store, job, reporter, request))
+        request = Featuring(backbone or DEFAULT_BACKBONE, p.streams_of(stream), fps, crop, weights)
+        reporter.conclude(*features(store, job, reporter, request))
+
+
+@command(commands)
+def pose(
+    store: p.Workspace,
+    reporter: p.Console,
+    job: p.StageJob,
+    path: Annotated[
+        Path | None,
+        Option(
+            "--import",
+            metavar="PATH",
+            help="Take keypoints from an .npz, or a folder of OpenPose folders or .npy files.",
+        ),
+    ] = None,
+    frame_size: Annotated[
+        str | None,
+        Option(
+            metavar="WxH",
+            help="The frame that imported keypoints are in; by default the video's, or 1280x720.",
+        ),
+    ] = None,
+    preview: Annotated[
+        str | None, Option(metavar="CLIP", help="Write a video of this clip's tracks.")
+    ] = None,
+    output: Annotated[
+        Path | None, Option(metavar="FILE", help="The preview; by default, in previews/.")
+    ] = None,
+    model: Annotated[
+        PoseModel | None, Option(help="blazepose by default. vitpose is unverified.")
+    ] = None,
+    fps: Annotated[float | None, p.FPS_OPTION] = None,
+) -> None:
+    """Find or import the pitcher's skeleton in each pitch clip.
+
+    The result is the feature set "pose", at 25 frames a second by default.
+
+    Example: mlb pose --limit 20
+    """
+    from mlbcli.stages.pose.stage import find_poses, import_poses
+    from mlbcli.video.pose.models import revision_of
+
+    if path and (model or fps or job.cluster or preview):
+        raise MlbError(
+            "--import takes finished keypoints: no --model, --fps, --cluster or --preview."
+        )
+    if (frame_size and not path) or (output and not preview):
+        raise MlbError("--frame-size goes with --import, and --output with --preview.")
+    chosen = model or PoseModel.BLAZEPOSE
+    request = Posing(chosen, fps or DEFAULT_FPS, revision_of(chosen))
+    if path:
+        reporter.conclude(import_poses(store, job, reporter, path, _frame(frame_size)))
+    elif preview:
+        from mlbcli.stages.pose.preview import write_preview
+
+        asked = request if model or fps else None
+        reporter.done(f"Wrote {write_preview(store, job, reporter, asked, preview, output)}")
+    else:
+        reporter.conclude(find_poses(store, job, reporter, request))
+
+
+def _frame(text: str | None) -> tuple[float, float] | None:
+    if text is None:
+        return None
+    if not (match := re.fullmatch(r"([1-9]\d{0,4}) ?[xX×,] ?([1-9]\d{0,4})", text.strip())):  # noqa: RUF001
+        raise MlbError(f'--frame-size is "{text}"; expected a width and height, as in 1280x720.')
+    return float(match[1]), float(match[2])

@@ -1,17 +1,22 @@
 """The commands that show the workspace to people and to other tools."""
 
+import shlex
 from enum import StrEnum
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated
 
-from typer import Argument, Context, Exit, Option
+from typer import Argument, Option, Typer
 
-from mlbcli.cli import options as o
+from mlbcli.cli import parameters as p
+from mlbcli.cli.groups import From, command
 from mlbcli.core.errors import MlbError
-from mlbcli.core.options import DEFAULT_FPS, SplitRule, rounded_rate
+from mlbcli.core.names import SplitRule
+from mlbcli.core.options import DEFAULT_FPS, Job
+from mlbcli.core.progress import listed
+from mlbcli.models.tasks import task_named
+from mlbcli.store.files import file_name
 
-if TYPE_CHECKING:
-    from mlbcli.store.layout import Store
+commands = Typer()
 
 
 class Exportable(StrEnum):
@@ -29,11 +34,11 @@ _SUFFIXES = {
 }
 
 
+@command(commands)
 def report(
-    context: Context,
-    runs: Annotated[
-        list[str] | None, Argument(metavar="[RUN]...", help="By default, all runs.")
-    ] = None,
+    store: p.Workspace,
+    reporter: p.Console,
+    runs: p.Runs = None,
     output: Annotated[
         Path | None, Option(metavar="FILE", help="By default, report.html in the workspace.")
     ] = None,
@@ -44,32 +49,26 @@ def report(
 
     Example: mlb report --output results.html
     """
-    write_report(o.open_store(context), runs or [], output)
-
-
-def write_report(store: "Store", runs: list[str], output: Path | None) -> None:
-    from mlbcli.cli.console import ConsoleReporter, say, write_text
+    from mlbcli.cli.console import write_text
     from mlbcli.experiments.evaluation import evaluate
     from mlbcli.experiments.runs import run_folders
     from mlbcli.output.report.build import build_page, check_page_path
 
-    output = output or store.root / "report.html"
-    check_page_path(output)
+    check_page_path(output := output or store.root / "report.html")
     if runs or run_folders(store.root):
-        comparisons, errors = evaluate(store, runs)
+        comparisons, errors = evaluate(store, runs or [])
     else:
         store.indexed_clips()
         comparisons, errors = [], []
-    write_text(build_page(store, comparisons, errors, output.parent, ConsoleReporter()), output)
-    if errors:
-        say("\n".join(errors), "yellow")
-    say(f"Report: {output}", "green")
-    if errors:
-        raise Exit(1)
+    write_text(build_page(store, comparisons, errors, output.parent, reporter), output)
+    reporter.done(f"Report: {output}")
+    reporter.warn(errors)
 
 
+@command(commands)
 def show(
-    context: Context,
+    store: p.Workspace,
+    reporter: p.Console,
     clip: Annotated[str, Argument(metavar="CLIP", help="A clip's id.")],
     video: Annotated[bool, Option("--video", help="Write a video, and not a picture.")] = False,
     output: Annotated[
@@ -80,40 +79,37 @@ def show(
 
     Example: mlb show KGEIVDCS4A54 --video
     """
-    from mlbcli.cli.console import ConsoleReporter, say
-    from mlbcli.output.show import show as stage
-    from mlbcli.store.files import file_name
+    from mlbcli.output.show import show
 
-    store = o.open_store(context)
     if video and output and output.suffix.lower() != ".mp4":
         raise MlbError(f"With --video, {output} must end in .mp4.")
     output = output or store.root / "previews" / f"{file_name(clip)}.{'mp4' if video else 'png'}"
-    stage(store, clip, output, ConsoleReporter())
-    say(f"Wrote {output}", "green")
+    show(store, clip, output, reporter)
+    reporter.done(f"Wrote {output}")
 
 
+@command(commands)
 def export(
-    context: Context,
+    store: p.Workspace,
+    reporter: p.Console,
+    job: Annotated[Job, From(p.make_job, without=("task", "force", "device", "cluster"))],
     what: Annotated[Exportable, Argument(help="What to write.")],
     output: Annotated[
         Path | None, Option(metavar="PATH", help="A file or folder; by default, in exports/.")
     ] = None,
     run: Annotated[
-        str | None, Option("--run", metavar="RUN", help="For detections: a run of detect.")
+        str | None,
+        Option("--run", metavar="RUN", help="For detections, or annotations with its split."),
     ] = None,
     features: Annotated[
         str | None, Option(metavar="NAME", help="For features: the set, if there are several.")
     ] = None,
-    fps: o.Fps = DEFAULT_FPS,
+    fps: p.Fps = DEFAULT_FPS,
     task: Annotated[
         str | None,
         Option(metavar="NAME", help="For frames: the lists' classes; activity by default."),
     ] = None,
-    split: o.Split = SplitRule.CLEAN,
-    games: o.Games = None,
-    kinds: o.Kinds = None,
-    limit: o.Limit = None,
-    workers: o.Workers = None,
+    split: p.SplitOption = SplitRule.CLEAN,
     force: Annotated[bool, Option("--force", help="Write over an earlier export.")] = False,
 ) -> None:
     """Write the workspace in the formats of other tools.
@@ -127,21 +123,17 @@ def export(
 
     Example: mlb export frames --kind segmented --output rawframes
     """
-    from mlbcli.cli.console import ConsoleReporter, say, to_json, write_text
-    from mlbcli.core.progress import listed
-    from mlbcli.experiments.runs import find_run
-    from mlbcli.models.tasks import task_named
+    from mlbcli.cli.console import to_json, write_text
+    from mlbcli.experiments.task_inputs import Experiments
     from mlbcli.output.export import arrays, tables
     from mlbcli.output.table import to_csv
     from mlbcli.running.selection import select_clips
-    from mlbcli.store.features import FeatureSets
-    from mlbcli.store.files import file_name
+    from mlbcli.store.snapshot import Snapshot
 
-    store, reporter = o.open_store(context), ConsoleReporter()
-    job = o.make_job(games, kinds, limit, workers, force)
-    sets = FeatureSets(store, store.indexed_clips())
-    clips = select_clips(sets.clips.values(), job.selection)
-    if (what is Exportable.DETECTIONS) != bool(run):
+    experiments = Experiments(snapshot := Snapshot(store))
+    sets, limit = experiments.sets, job.selection.limit
+    clips = select_clips(snapshot.clips.values(), job.selection)
+    if what is not Exportable.ANNOTATIONS and (what is Exportable.DETECTIONS) != bool(run):
         raise MlbError("mlb export detections and --run RUN go together.")
     if what is Exportable.FEATURES and not features:
         if not sets.sets:
@@ -154,24 +146,26 @@ def export(
     output = output or store.root / "exports" / f"{file_name(name)}{suffix}"
     if suffix and output.suffix.lower() != suffix:
         raise MlbError(f"{output} must end in {suffix}.")
-    o.check_free(output, force, is_folder=not suffix)
+    p.check_free(output, force, is_folder=not suffix)
 
-    outcomes = []
+    outcomes, folder = [], tables.current_run(experiments, run) if run else None
     if what is Exportable.CLIPS:
         write_text(to_csv(tables.clip_rows(store, clips[:limit])), output)
     elif what is Exportable.ANNOTATIONS:
-        write_text(to_json(tables.annotations(store, clips[:limit])), output)
-    elif run:
-        write_text(
-            to_json(tables.detections(sets, clips, find_run(store.root, run), limit)), output
-        )
+        games = job.selection.games
+        parts = folder.split() if folder else tables.parts_by_rule(snapshot, split, games, reporter)
+        write_text(to_json(tables.annotations(store, clips[:limit], parts)), output)
+    elif folder:
+        write_text(to_json(tables.detections(folder, clips, limit)), output)
+        truth = shlex.join(["mlb", "export", "annotations", "--run", run or ""])
+        reporter.note(f"Score them against the testing subset of: {truth}")
     elif what is Exportable.FEATURES:
         outcomes.append(arrays.export_features(sets, features or "", clips, output, job, reporter))
     else:
-        chosen, rate = task_named(task) if task else None, rounded_rate(fps)
+        chosen = task_named(task) if task else None
         outcomes.append(
-            arrays.export_frames(sets, clips, rate, chosen, split, output, job, reporter)
+            arrays.export_frames(sets, clips, fps, chosen, split, output, job, reporter)
         )
     if all(outcome.done for outcome in outcomes):
-        say(f"Wrote {output}", "green")
+        reporter.done(f"Wrote {output}")
     reporter.conclude(*outcomes)

@@ -1,66 +1,44 @@
 """The commands that train and score."""
 
 import shlex
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated
 
-from typer import Argument, Context, Exit, Option
+from typer import Option, Typer
 
-from mlbcli.cli import options as o
-from mlbcli.cli.options import Format
-from mlbcli.core.options import DEFAULT_EPOCHS, RecipeName, SplitRule
+from mlbcli.cli import parameters as p
+from mlbcli.cli.groups import From, command
+from mlbcli.core.options import Job, TrainRequest
 
-if TYPE_CHECKING:
-    from mlbcli.store.layout import Store
+commands = Typer()
 
 
+@command(commands)
 def train(
-    context: Context,
-    task: o.Task = "activity",
-    head: o.Head = None,
-    features: Annotated[
-        str | None,
-        Option(
-            metavar="NAME", help="A feature set; by default, one run for each that suits the task."
-        ),
-    ] = None,
-    split: o.Split = SplitRule.CLEAN,
-    epochs: o.Epochs = DEFAULT_EPOCHS,
-    recipe: Annotated[
-        RecipeName, Option(help="Our learning rates and dropout, or the paper's.")
-    ] = RecipeName.DEFAULT,
-    seed: o.Seed = 0,
+    store: p.Workspace,
+    reporter: p.Console,
+    request: Annotated[TrainRequest, From(p.make_request)],
     name: Annotated[str | None, Option(metavar="RUN", help="The run's folder in runs/.")] = None,
-    games: o.Games = None,
     force: Annotated[
         bool, Option("--force", help="Train again, and replace a run of the same name.")
     ] = False,
-    device: o.Device = "auto",
+    device: p.Device = "auto",
 ) -> None:
     """Train a head on features, and predict its test part.
 
+    Without --features, each set that suits the task gets a run.
+
     Example: mlb train --task type --head lstm --features i3d-rgb-25
     """
-    from mlbcli.cli.console import ConsoleReporter, say
-    from mlbcli.stages.train import stage
+    from mlbcli.stages.train.stage import train
 
-    request = stage.TrainRequest(
-        task, head, features, split, recipe, epochs, seed, o.split_list(games), name, force, device
-    )
-    trained = stage.train(o.open_store(context), request, ConsoleReporter())
-    for skipped, reason in trained.skipped.items():
-        say(f"No run on {skipped}: {reason}", "yellow")
-    say(f"Next: mlb eval {shlex.join(trained.names)}", "green")
-    if trained.skipped:
-        raise Exit(1)
+    trained = train(store, request, Job(force=force, device=device), reporter, name)
+    reporter.done(f"Next: mlb eval {shlex.join(trained.names)}")
+    reporter.warn(f"No run on {skipped}: {reason}" for skipped, reason in trained.skipped.items())
 
 
+@command(commands, "eval")
 def evaluate(
-    context: Context,
-    runs: Annotated[
-        list[str] | None, Argument(metavar="[RUN]...", help="By default, all runs.")
-    ] = None,
-    form: o.OutputFormat = Format.TABLE,
-    as_json: o.Json = False,
+    store: p.Workspace, reporter: p.Console, form: p.OutputFormat, runs: p.Runs = None
 ) -> None:
     """Print the test scores of runs.
 
@@ -68,22 +46,12 @@ def evaluate(
 
     Example: mlb eval --format latex
     """
-    print_results(o.open_store(context), runs or [], Format.JSON if as_json else form)
-
-
-def print_results(store: "Store", runs: list[str], form: Format) -> None:
-    from mlbcli.cli.console import print_csv, print_json, print_tables, say
-    from mlbcli.experiments.evaluation import evaluate as stage
+    from mlbcli.cli.console import print_as
+    from mlbcli.experiments.evaluation import evaluate
     from mlbcli.output.result_data import run_objects, tidy_rows
     from mlbcli.output.result_tables import comparison_tables
 
-    comparisons, errors = stage(store, runs)
-    if form is Format.JSON:
-        print_json(run_objects(comparisons))
-    elif form is Format.CSV:
-        print_csv(tidy_rows(comparisons))
-    else:
-        print_tables((table for each in comparisons for table in comparison_tables(each)), form)
-    if errors:
-        say("\n".join(errors), "yellow")
-        raise Exit(1)
+    comparisons, errors = evaluate(store, runs or [])
+    tables = (table for each in comparisons for table in comparison_tables(each))
+    print_as(form, lambda: tables, lambda: run_objects(comparisons), lambda: tidy_rows(comparisons))
+    reporter.warn(errors)

@@ -4,14 +4,18 @@ from enum import StrEnum
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
-from typer import Argument, Context, Exit, Option
+from typer import Argument, Option, Typer
 
-from mlbcli.cli import options as o
+from mlbcli.cli import parameters as p
+from mlbcli.cli.groups import command
 from mlbcli.core.errors import MlbError, StopStage
+from mlbcli.core.options import Job
 
 if TYPE_CHECKING:
     from mlbcli.workflows.predict.ensemble import Ensemble
     from mlbcli.workflows.predict.findings import Findings
+
+commands = Typer()
 
 
 class Form(StrEnum):
@@ -21,15 +25,17 @@ class Form(StrEnum):
     VTT = "vtt"
 
 
+@command(commands)
 def predict(
-    context: Context,
+    store: p.Workspace,
+    reporter: p.Console,
     videos: Annotated[list[Path], Argument(metavar="VIDEO...", help="Clips or whole broadcasts.")],
     runs: Annotated[
         list[str],
         Option("--run", metavar="RUN", help="A run's name or folder. Repeat it to combine runs."),
     ],
     form: Annotated[Form | None, Option("--format", help="By default, a table.")] = None,
-    as_json: o.Json = False,
+    as_json: p.Json = False,
     output: Annotated[
         Path | None, Option(metavar="FILE", help="Write to this .json, .csv or .vtt file.")
     ] = None,
@@ -45,15 +51,15 @@ def predict(
     end: Annotated[str | None, Option(metavar="TIME", help="Stop here.")] = None,
     threshold: Annotated[
         float,
-        Option(min=0, max=1, callback=o.a_number, metavar="P", help="The least score of a label."),
+        Option(min=0, max=1, callback=p.a_number, metavar="P", help="The least score of a label."),
     ] = 0.5,
     weights: Annotated[
         list[Path] | None,
         Option(metavar="FILE", help="The backbone's weights, if the run was made with your own."),
     ] = None,
     force: Annotated[bool, Option("--force", help="Replace the --output file.")] = False,
-    workers: o.Workers = None,
-    device: o.Device = "auto",
+    workers: p.Workers = None,
+    device: p.Device = "auto",
 ) -> None:
     """Run trained runs on any video.
 
@@ -63,7 +69,6 @@ def predict(
     Example: mlb predict game.mp4 --run detect --run type --run speed --output log.csv
     """
     from mlbcli.annotations.numbers import NumberReader
-    from mlbcli.cli.console import ConsoleReporter, say
     from mlbcli.experiments.runs import find_run
     from mlbcli.video.media.drawn import check_replaceable
 
@@ -78,12 +83,9 @@ def predict(
         if overlay.resolve() == videos[0].resolve():
             raise MlbError(f"{overlay} is the video itself. Choose another name.")
     times = NumberReader([start or "", end or ""], ",")
-    start_s, end_s = (
-        times.seconds(start or "0", "start"),
-        times.seconds(end, "end") if end else None,
-    )
-    root, reporter = o.open_store(context).root, ConsoleReporter()
-    folders = [find_run(root, name) for name in runs]
+    start_s = times.seconds(start or "0", "start")
+    end_s = times.seconds(end, "end") if end else None
+    folders = [find_run(store.root, name) for name in runs]
 
     from mlbcli.workflows.predict import run
     from mlbcli.workflows.predict.ensemble import Ensemble
@@ -93,7 +95,7 @@ def predict(
     for folder in filter(None, (clips, output and output.parent, overlay and overlay.parent)):
         folder.mkdir(parents=True, exist_ok=True)
     ensemble = Ensemble(folders, weights or [], device, reporter)
-    job = o.make_job(None, None, None, workers, False, device)
+    job = Job(workers=workers, device=device)
     request, all_found, problems = run.PredictOptions(job, threshold, start_s, end_s), [], []
     for video in videos:
         try:
@@ -116,10 +118,8 @@ def predict(
         if overlay:
             write_overlay(found, overlay, reporter)
     for path in filter(None, (output, clips, overlay)):
-        say(f"Wrote {path}", "green")
-    if problems:
-        say("\n".join(problems), "yellow")
-        raise Exit(1)
+        reporter.done(f"Wrote {path}")
+    reporter.warn(problems)
 
 
 def _chosen_form(form: Form | None, output: Path | None, force: bool) -> Form:
@@ -128,7 +128,7 @@ def _chosen_form(form: Form | None, output: Path | None, force: bool) -> Form:
     named = output.suffix.lower()[1:]
     if named not in (Form.JSON, Form.CSV, Form.VTT) or (form and form != named):
         raise MlbError(f"{output} must end in .json, .csv or .vtt, as the format that you want.")
-    o.check_free(output, force)
+    p.check_free(output, force)
     return Form(named)
 
 

@@ -74,10 +74,6 @@ def _unmet_need_of_triton(found: Survey, device: str) -> str | None:
     return None
 
 
-def gpu_count() -> int:
-    return len(survey().usable)
-
-
 def job_devices(job: Job) -> list[str]:
     """Here "auto" and "cuda" give every visible GPU. A cluster's workers choose for themselves."""
     if job.cluster:

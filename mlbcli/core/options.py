@@ -1,80 +1,22 @@
-"""Names, defaults and limits that the command line and the stages share."""
+"""What a command is asked to do, with the defaults."""
 
 import hashlib
 import json
 import os
+import shlex
+from collections.abc import Callable
 from dataclasses import dataclass
-from enum import StrEnum
-from pathlib import Path
+from pkgutil import resolve_name
+from typing import Any
 
-
-class Kind(StrEnum):
-    SEGMENTED = "segmented"
-    NEGATIVE = "negative"
-    CONTINUOUS = "continuous"
-
-
-class SplitRule(StrEnum):
-    CLEAN = "clean"
-    GAME = "game"
-    RELEASED = "released"
-
-
-class Part(StrEnum):
-    TRAIN = "train"
-    VALIDATION = "validation"
-    TEST = "test"
-
-
-class Stream(StrEnum):
-    RGB = "rgb"
-    FLOW = "flow"
-
-
-class RecipeName(StrEnum):
-    DEFAULT = "default"
-    PAPER = "paper"
-
-
-class Crop(StrEnum):
-    PITCH = "pitch"
-    CENTRE = "centre"
-    WHOLE = "whole"
-
-
-class PoseModel(StrEnum):
-    BLAZEPOSE = "blazepose"
-    VITPOSE = "vitpose"
-
-
-# The name of the skeletons' feature set, and its stream.
-POSE = "pose"
-
-ACTIVITIES = ("ball", "strike", "swing", "hit", "foul", "in play", "bunt", "hit by pitch")
-PITCH_TYPES = ("fastball", "sinker", "slider", "changeup", "curveball", "knucklecurve")
-# The second paper's two groups, with Statcast's other types where it would put them.
-FAST_PITCH_TYPES = (*PITCH_TYPES[:3], "cutter")
-SLOW_PITCH_TYPES = (*PITCH_TYPES[3:], "eephus", "knuckleball", "screwball", "splitter", "forkball")
+from mlbcli.core.names import Kind, PoseModel, RecipeName, SplitRule, Stream
 
 DEFAULT_FPS = 25.0
 DEFAULT_SIZE = 256
 BROADCAST_FRAME = (1280, 720)
 DEFAULT_BACKBONE = "inception-v3"
 DEFAULT_EPOCHS = 50
-# Our own head, which is the default for pose.
-COMMITTEE = "committee"
-SKELETON_HEAD_NAMES = ("stgcn", "heatmap-max", "heatmap-lstm", "heatmap-sub-events")
 DEFAULT_RETRIES = 4
-
-MAX_ANNOTATION_BYTES = 200_000_000
-MAX_CLIPS = 1_000_000
-MAX_CLIP_S = 6 * 3600
-MAX_TIME_S = 48 * 3600
-MAX_ID_BYTES = 150
-MAX_FEATURE_VALUES = 500_000_000
-MAX_SOURCE_SIDE = 8192
-MIN_FPS, MAX_FPS = 1, 240
-MIN_SIZE, MAX_SIZE = 32, 1080
 
 
 @dataclass(frozen=True)
@@ -112,15 +54,9 @@ class Job:
     # The address of a Dask scheduler. Each of its workers then chooses its own device.
     cluster: str | None = None
 
-
-@dataclass(frozen=True)
-class Extraction:
-    fps: float = DEFAULT_FPS
-    size: int = DEFAULT_SIZE
-    flow: bool = True
-
-    def __post_init__(self) -> None:
-        object.__setattr__(self, "fps", rounded_rate(self.fps))
+    @property
+    def cores(self) -> int:
+        return self.workers or usable_cores()
 
 
 @dataclass(frozen=True)
@@ -137,33 +73,90 @@ class Access:
 
 
 @dataclass(frozen=True)
-class Featuring:
-    backbone: str
-    # None means every stream that was extracted.
-    streams: tuple[Stream, ...] | None
-    fps: float
-    # None keeps the crop that these features already have here, and otherwise means `PITCH`.
-    crop: Crop | None = None
-    weights: Path | None = None
+class Extraction:
+    fps: float = DEFAULT_FPS
+    size: int = DEFAULT_SIZE
+    flow: bool = True
 
-    def __post_init__(self) -> None:
-        object.__setattr__(self, "fps", rounded_rate(self.fps))
+    @property
+    def command(self) -> str:
+        words = command_line("extract", self, Extraction(), "fps", "size")
+        return words if self.flow else f"{words} --no-flow"
+
+
+@dataclass(frozen=True)
+class Encoding:
+    """How a backbone makes one feature set."""
+
+    backbone: str
+    stream: Stream
+    fps: float
+
+    @property
+    def name(self) -> str:
+        return f"{self.backbone}-{self.stream}-{self.fps:g}"
+
+    @property
+    def command(self) -> str:
+        return command_line("features", self, None, "backbone", "fps")
 
 
 @dataclass(frozen=True)
 class Posing:
+    """How a pose model makes the set of skeletons."""
+
     model: PoseModel = PoseModel.BLAZEPOSE
     fps: float = DEFAULT_FPS
     # The Hugging Face commit of a model that the code does not pin.
     revision: str | None = None
 
-    def __post_init__(self) -> None:
-        object.__setattr__(self, "fps", rounded_rate(self.fps))
+    @property
+    def command(self) -> str:
+        return command_line("pose", self, Posing(), "model", "fps")
+
+
+# How mlb computes a feature set.
+Method = Encoding | Posing
+
+
+@dataclass(frozen=True, kw_only=True)
+class Training:
+    """The options that a run's result depends on. A stored run that lacks one has its default."""
+
+    task: str = "activity"
+    # Empty asks for the head that suits the task and the features.
+    head: str = ""
+    split: SplitRule = SplitRule.CLEAN
+    recipe: RecipeName = RecipeName.DEFAULT
+    epochs: int = DEFAULT_EPOCHS
+    seed: int = 0
+    games: tuple[str, ...] = ()
+
+
+@dataclass(frozen=True, kw_only=True)
+class TrainRequest(Training):
+    # A feature set's name. None leaves the choice to the command.
+    features: str | None = None
+
+
+def command_line(command: str, options: object, defaults: object, *names: str) -> str:
+    """For a shell, with those of the named options that differ from their defaults."""
+    words = ["mlb", command]
+    for name in names:
+        if (value := getattr(options, name)) != getattr(defaults, name, None):
+            text = ",".join(value) if isinstance(value, tuple) else value
+            words += [f"--{name}", f"{value:g}" if isinstance(value, float) else str(text)]
+    return shlex.join(words)
 
 
 def rounded_rate(fps: float) -> float:
     """As names print it, so that 25 and 25.0, or 30000/1001 and 29.97, have one fingerprint."""
     return float(f"{float(fps):g}")
+
+
+def deferred(path: str, **options: object) -> Callable[..., Any]:
+    """The callable `module:name`, imported when called, so that a table of them loads no torch."""
+    return lambda *arguments, **more: resolve_name(path)(*arguments, **options | more)
 
 
 def usable_cores() -> int:

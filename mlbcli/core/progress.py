@@ -13,6 +13,10 @@ class Reporter:
     def note(self, text: str) -> None:
         pass
 
+    def left_out(self, clips: int, which: str) -> None:
+        if clips:
+            self.note(f"Left out {counted(clips, 'clip')} {which}")
+
     def finished(self, outcome: "Outcome") -> None:
         pass
 

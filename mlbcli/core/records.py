@@ -1,16 +1,32 @@
 """The rows of every manifest. `manifests/README.md` explains each column."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+from enum import StrEnum
 
-from mlbcli.core.options import POSE
+from mlbcli.core.names import POSE, Crop, Kind, PoseModel, Stream
+from mlbcli.core.options import Encoding, Method, Posing, fingerprint
 
-DONE, FAILED = "done", "failed"
+
+class State(StrEnum):
+    """A row is stored as done or failed. It can later be found stale, or its file missing."""
+
+    DONE = "done"
+    FAILED = "failed"
+    STALE = "stale"
+    MISSING = "missing"
+
+
+DONE, FAILED, STALE, MISSING = State
+# The fingerprint of the set of imported keypoints.
+IMPORTED_POSES = fingerprint(POSE, "imported")
+# The flags of a clip.
+WRAPPED, MODEL_LABELLED = FLAGS = "wrapped-time", "model-labelled"
 
 
 @dataclass(frozen=True, kw_only=True)
 class Clip:
     clip_id: str
-    kind: str
+    kind: Kind
     video_id: str
     start_s: float
     end_s: float
@@ -21,6 +37,13 @@ class Clip:
     flags: tuple[str, ...] = ()
     layout: str = "released"
     annotation_file: str = ""
+
+    def __hash__(self) -> int:
+        return hash(self.clip_id)  # Splits look clips up many times, and hashing all is slow.
+
+    @property
+    def length_s(self) -> float:
+        return self.end_s - self.start_s
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -45,7 +68,7 @@ class Caption:
 class Video:
     video_id: str
     source: str | None
-    status: str | None = None
+    status: State | None = None
     error: str | None = None
     path: str | None = None
     # Which video this is. It stays the same while parts are added, and when they become a file.
@@ -65,11 +88,23 @@ class Video:
 
 
 @dataclass(frozen=True, kw_only=True)
-class Output:
+class Attempt:
+    status: State = FAILED
+    error: str | None = None
+
+
+@dataclass(frozen=True, kw_only=True)
+class OfClip(Attempt):
+    """Made from a clip. `origin` is a digest of its times and its video's content."""
+
+    clip_id: str
+    origin: str
+
+
+@dataclass(frozen=True, kw_only=True)
+class Output(Attempt):
     """A file that a stage made, or failed to make."""
 
-    status: str
-    error: str | None = None
     path: str = ""
     size_bytes: int = 0
     modified_ns: int = 0
@@ -77,30 +112,18 @@ class Output:
 
 
 @dataclass(frozen=True, kw_only=True)
-class Cut(Output):
-    clip_id: str
-    origin: str
-    method: str | None = None
-    frames: int = 0
-
-
-@dataclass(frozen=True, kw_only=True)
 class Chunk(Output):
     chunk_id: str
     video_id: str
-    stream: str
+    stream: Stream
     first_sample: int
     samples: int
 
 
 @dataclass(frozen=True, kw_only=True)
-class Frames:
-    clip_id: str
+class Frames(OfClip):
     fps: float
     size: int
-    status: str
-    error: str | None = None
-    origin: str
     first_sample: int = 0
     samples: int = 0
     rgb_chunks: tuple[str, ...] = ()
@@ -116,23 +139,34 @@ class FeatureSet:
     stream: str | None = None
     fps: float | None = None
     size: int | None = None
-    crop: str | None = None
+    crop: Crop | None = None
     weights: str | None = None
+    # Whether a clip's tail must be computed on its own, as each step sees much of the clip.
     sees_context: bool = False
+    # Whether each step is known to depend only on the frames around it.
+    framewise: bool = field(default=False, compare=False)
 
     @property
     def is_pose(self) -> bool:
         return self.stream == POSE
 
+    @property
+    def method(self) -> Method | None:
+        """None if the set was imported."""
+        if not self.backbone or not self.fps:
+            return None
+        if self.is_pose:
+            return Posing(PoseModel(self.backbone), self.fps, self.weights)
+        return Encoding(self.backbone, Stream(self.stream or ""), self.fps)
+
 
 @dataclass(frozen=True, kw_only=True)
-class Features(Output):
+class Features(Output, OfClip):
     name: str
     set_fingerprint: str
-    clip_id: str
-    origin: str
     steps: int = 0
     has_tail: bool = False
+    imported: bool = False
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -145,10 +179,8 @@ class Pose(Features):
 
 
 @dataclass(frozen=True, kw_only=True)
-class Run:
+class Run(Attempt):
     run: str
-    status: str
-    error: str | None = None
     task: str
     head: str
     features: str

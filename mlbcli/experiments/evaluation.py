@@ -1,12 +1,13 @@
-"""`mlb eval`: the scores of finished runs."""
+"""The scores of a workspace's runs, and the audit of its annotations."""
 
+from mlbcli.annotations.audit import Findings, audit
 from mlbcli.core.errors import MlbError
 from mlbcli.core.progress import listed
 from mlbcli.experiments.results import Comparison, Result, compare
 from mlbcli.experiments.runs import run_folders
-from mlbcli.experiments.task_inputs import staleness
-from mlbcli.store.features import FeatureSets
+from mlbcli.experiments.task_inputs import Experiments
 from mlbcli.store.layout import Store
+from mlbcli.store.snapshot import Snapshot
 
 
 def evaluate(store: Store, names: list[str]) -> tuple[list[Comparison], list[str]]:
@@ -27,8 +28,14 @@ def evaluate(store: Store, names: list[str]) -> tuple[list[Comparison], list[str
             errors.append(str(error))
     if not results:
         raise MlbError("\n".join(errors))
-    if clips := store.clips.read():
-        is_stale = staleness(FeatureSets(store, clips))
+    if (snapshot := Snapshot(store)).rows(store.clips):
+        experiments = Experiments(snapshot)
         for result in results:
-            result.is_stale = is_stale(result.card.settings)
+            result.is_stale = experiments.is_stale(result.card)
     return compare(results), errors
+
+
+def audit_of(snapshot: Snapshot) -> Findings:
+    """Copies of a video count as one, so that a leak between them shows."""
+    clips, store = list(map(snapshot.merged, snapshot.clips.values())), snapshot.store
+    return audit(clips, list(store.events.read().values()), list(store.captions.read().values()))

@@ -9,9 +9,9 @@ from itertools import pairwise
 import numpy as np
 
 from mlbcli.core.errors import MlbError
-from mlbcli.core.options import Part, Stream
+from mlbcli.core.names import Part, Stream
 from mlbcli.core.timeline import microseconds
-from mlbcli.experiments.runs import Predictions, RunCard, RunFolder, RunSettings
+from mlbcli.experiments.runs import Predictions, RunCard, RunFolder
 from mlbcli.models.metrics.bootstrap import Floats, Games
 from mlbcli.models.metrics.scores import Scores, event_scores, score, to_scores
 from mlbcli.models.tasks import Form, Task, task_named
@@ -63,13 +63,15 @@ class Result:
         """Test clips that could not be scored."""
         return self.card.clips[Part.TEST] + self.card.missing[Part.TEST] - self.clips_scored
 
+    @property
+    def training_clips_missing(self) -> int:
+        return self.card.missing[Part.TRAIN] + self.card.missing[Part.VALIDATION]
+
     @cached_property
     def games(self) -> Games:
         videos = self.predictions.video_ids[[rows.start for rows in self.clip_rows]]
         game_of_clip = np.unique(videos, return_inverse=True)[1]
-        return Games.resampled(
-            game_of_clip.repeat([rows.stop - rows.start for rows in self.clip_rows])
-        )
+        return Games.resampled(game_of_clip.repeat([r.stop - r.start for r in self.clip_rows]))
 
     @cached_property
     def _true_events(self) -> dict[tuple[int, int], Floats]:
@@ -103,10 +105,8 @@ class Result:
     @cached_property
     def baseline(self) -> Scores:
         """The score of the best constant answer that the training part suggests."""
-        games, shape = (
-            replace(self.games, weights=self.games.weights[:1]),
-            self.predictions.targets.shape,
-        )
+        games = replace(self.games, weights=self.games.weights[:1])
+        shape = self.predictions.targets.shape
         scores = self._score(np.broadcast_to(self.card.target_mean, shape), games)
         if self.task.form is Form.REGRESSION:
             by_median = self._score(np.broadcast_to(self.card.target_median, shape), games)
@@ -157,17 +157,11 @@ def compare(results: list[Result]) -> list[Comparison]:
     return comparisons
 
 
-def _shared_settings(result: Result) -> RunSettings:
-    features = result.card.settings.features
-    shared = replace(
-        features,
-        name=without_stream(features.name),
-        fingerprint="",
-        width=0,
-        stream=None,
-        weights=None,
-    )
-    return replace(result.card.settings, features=shared, feature_files="")
+def _shared_settings(result: Result) -> tuple[object, ...]:
+    card, features = result.card, result.card.settings.features
+    name = without_stream(features.name)
+    shared = replace(features, name=name, fingerprint="", width=0, stream=None, weights=None)
+    return replace(card.settings, features=shared), card.digests.annotations, card.classes
 
 
 def _row_keys(predictions: Predictions) -> list[tuple[str, int]]:
@@ -179,9 +173,8 @@ def _row_keys(predictions: Predictions) -> list[tuple[str, int]]:
 
 def _fuse(first: Result, second: Result) -> Result | None:
     """The mean of two runs' logits, on the clips that both scored at the same times."""
-    if {first.stream, second.stream} != set(Stream) or _shared_settings(first) != _shared_settings(
-        second
-    ):
+    is_pair = {first.stream, second.stream} == set(Stream)
+    if not is_pair or _shared_settings(first) != _shared_settings(second):
         return None
     keys = _row_keys(first.predictions)
     others = {key: row for row, key in enumerate(_row_keys(second.predictions))}
@@ -192,9 +185,5 @@ def _fuse(first: Result, second: Result) -> Result | None:
     own, other = np.array(rows).T
     logits = (first.predictions.logits[own] + second.predictions.logits[other]) / 2
     folders = [r.folders[0] for r in sorted((first, second), key=lambda r: r.stream != Stream.RGB)]
-    return Result(
-        folders,
-        first.card,
-        replace(first.predictions.take(own), logits=logits),
-        first.is_stale or second.is_stale,
-    )
+    predictions = replace(first.predictions.take(own), logits=logits)
+    return Result(folders, first.card, predictions, first.is_stale or second.is_stale)

@@ -1,44 +1,49 @@
 """A run's folder: its settings, weights, split and predictions."""
 
 import json
+import re
+import shutil
 from dataclasses import asdict, dataclass
 from functools import cached_property
 from pathlib import Path
 from typing import Any
 
+import msgspec
 import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
 
 from mlbcli.core.errors import MlbError
+from mlbcli.core.names import Part
+from mlbcli.core.options import Training
 from mlbcli.core.progress import listed
 from mlbcli.core.records import Event, FeatureSet
+from mlbcli.experiments.task_view import Window
+from mlbcli.models.metrics.bootstrap import Floats
 from mlbcli.store.files import rewriting
 from mlbcli.store.manifest import Manifest
-from mlbcli.store.parquet import check_version, read_table, write_table
+from mlbcli.store.migrations import RUN_VERSION, migrate_run
+from mlbcli.store.parquet import read_table, write_table
 
-Floats = NDArray[np.float64]
-
-RUN_VERSION = 2
 WEIGHTS = "weights.safetensors"
 _CARD = "run.json"
 
 
 @dataclass(frozen=True, kw_only=True)
-class RunSettings:
-    """Everything that a run's result depends on."""
-
-    task: str
-    head: str
+class RunSettings(Training):
     features: FeatureSet
-    split: str
-    recipe: str
-    epochs: int
-    seed: int
-    games: list[str]
-    # Digests of the task's annotations and of its clips' feature files.
+
+
+@dataclass(frozen=True)
+class Digests:
+    """Of the data that a run was trained and tested on."""
+
     annotations: str
     feature_files: str
+    # Of the rows of `split.parquet`.
+    split: str
+    # Whether `feature_files` also covers the clips that have no answer.
+    counts_unanswered: bool = False
 
 
 @dataclass(frozen=True)
@@ -48,23 +53,26 @@ class Timing:
     clip_s: float
     # For detection, by label: how far into a pitch clip the middle of an event usually lies.
     event_offsets_s: dict[str, float]
+    is_assumed: bool = False
 
 
 @dataclass(frozen=True, kw_only=True)
 class RunCard:
     settings: RunSettings
+    digests: Digests
+    # The head has outputs for the first `learnt_classes`. The others occur only in the test part.
     classes: list[str]
+    learnt_classes: int
     # By part: clips used, and clips left out for want of features.
-    clips: dict[str, int]
-    missing: dict[str, int]
-    # Clips that the split rule dropped, by reason.
+    clips: dict[Part, int]
+    missing: dict[Part, int]
+    # Clips that the split rule or the task dropped, by reason.
     dropped: dict[str, int]
     test_clips_overlapping_training: int
     # The constant answers of the training part, which need no video.
     target_mean: list[float]
     target_median: list[float]
-    # None in a run of format version 1.
-    timing: Timing | None
+    timing: Timing
     tail_steps: int | None
     best_epoch: int
     history: list[dict[str, float | None]]
@@ -72,6 +80,10 @@ class RunCard:
     device: str
     versions: dict[str, str]
     file_sizes: dict[str, int]
+
+    @property
+    def window(self) -> Window:
+        return Window.of_steps(self.tail_steps, self.settings.features)
 
 
 @dataclass(frozen=True)
@@ -86,22 +98,39 @@ class Predictions:
 
     def take(self, rows: NDArray[Any]) -> "Predictions":
         times_s = None if self.times_s is None else self.times_s[rows]
-        return Predictions(
-            self.clip_ids[rows],
-            self.video_ids[rows],
-            times_s,
-            self.logits[rows],
-            self.targets[rows],
-        )
+        ids = self.clip_ids[rows], self.video_ids[rows]
+        return Predictions(*ids, times_s, self.logits[rows], self.targets[rows])
 
 
 @dataclass(frozen=True)
 class RunFolder:
-    path: Path
+    """A run is replaced by two renames. If a kill falls between them, the earlier run is read."""
+
+    home: Path
 
     @property
     def name(self) -> str:
-        return self.path.name
+        return self.home.name
+
+    def _beside(self, suffix: str) -> Path:
+        return self.home.with_name(f".{self.name}.{suffix}")
+
+    @property
+    def path(self) -> Path:
+        replaced = self._beside("replaced")
+        return replaced if not self.home.exists() and replaced.exists() else self.home
+
+    @property
+    def draft(self) -> "RunFolder":
+        return RunFolder(self._beside("draft"))
+
+    def take_draft(self) -> None:
+        replaced, draft = self._beside("replaced"), self.draft.home
+        if self.home.exists():
+            shutil.rmtree(replaced, ignore_errors=True)
+            self.home.rename(replaced)
+        draft.rename(self.home)
+        shutil.rmtree(replaced, ignore_errors=True)
 
     @property
     def is_finished(self) -> bool:
@@ -120,14 +149,9 @@ class RunFolder:
     def card(self) -> RunCard:
         path = self.path / _CARD
         try:
-            fields = json.loads(path.read_bytes())
-            check_version(fields.pop("format_version"), RUN_VERSION, path)
-            settings = fields["settings"] | {
-                "features": FeatureSet(**fields["settings"]["features"])
-            }
-            timing = Timing(**fields["timing"]) if fields.get("timing") else None
-            return RunCard(**fields | {"settings": RunSettings(**settings), "timing": timing})
-        except (ValueError, TypeError, KeyError, AttributeError) as error:
+            migrate_run(fields := json.loads(path.read_bytes()), path)
+            return msgspec.convert(fields, RunCard)
+        except (ValueError, TypeError, KeyError, msgspec.ValidationError) as error:
             raise MlbError(
                 f"{path} is damaged ({error!r}). Restore it, or delete its folder."
             ) from error
@@ -144,17 +168,17 @@ class RunFolder:
                 return f"{file} is missing or damaged. Run the same mlb train again to repair it."
         return None
 
-    def write_split(self, parts: dict[str, str]) -> None:
-        write_table(
-            self.path / "split.parquet",
-            pa.table({"clip_id": list(parts), "part": list(parts.values())}),
-        )
+    def write_split(self, parts: dict[str, Part]) -> None:
+        table = pa.table({"clip_id": list(parts), "part": [part.value for part in parts.values()]})
+        write_table(self.path / "split.parquet", table)
+
+    def split(self) -> dict[str, Part]:
+        table = read_table(self.path / "split.parquet", ["clip_id", "part"])
+        return {row["clip_id"]: Part(row["part"]) for row in table.to_pylist()}
 
     def write_predictions(self, predictions: Predictions, scores: Floats) -> None:
-        columns: dict[str, Any] = {
-            "clip_id": predictions.clip_ids,
-            "video_id": predictions.video_ids,
-        }
+        columns: dict[str, Any] = {"clip_id": predictions.clip_ids}
+        columns["video_id"] = predictions.video_ids
         if predictions.times_s is not None:
             columns["time_s"] = predictions.times_s
         lists = {"score": scores, "target": predictions.targets, "logit": predictions.logits}
@@ -165,7 +189,7 @@ class RunFolder:
         write_table(self.path / "predictions.parquet", pa.table(columns))
 
     def predictions(self, per_step: bool) -> Predictions:
-        names = ["clip_id", "video_id", "logit", "target", *["time_s"] * per_step]
+        names = ["clip_id", "video_id", "logit", "target", *(["time_s"] if per_step else [])]
         table = read_table(self.path / "predictions.parquet", names)
         clip_ids, video_ids = (_texts(table[name].combine_chunks()) for name in names[:2])
         logits, targets = (
@@ -188,8 +212,9 @@ def _texts(column: pa.Array) -> NDArray[np.object_]:
 
 def run_folders(root: Path) -> list[RunFolder]:
     """The folders are the record, so that a run can be copied between workspaces."""
-    cards = sorted((root / "runs").glob(f"*/{_CARD}"))
-    return [RunFolder(card.parent) for card in cards if not card.parent.name.startswith(".")]
+    names = {re.sub(r"^\.(.+)\.replaced$", r"\1", path.name) for path in root.glob("runs/*")}
+    folders = (RunFolder(root / "runs" / name) for name in sorted(names) if name[0] != ".")
+    return [folder for folder in folders if folder.is_finished]
 
 
 def finished_runs(root: Path) -> list[RunFolder]:

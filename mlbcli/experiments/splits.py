@@ -1,6 +1,6 @@
 """The three rules that divide clips into training, validation and test parts.
 
-A split depends on ids and times alone: never on a label, a run's seed or which clips have features.
+A split never depends on a label, on a run's seed or on which clips have features.
 """
 
 from bisect import bisect_left
@@ -8,16 +8,19 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 
 from mlbcli.annotations.collection import TESTING, TRAINING, VALIDATION
-from mlbcli.annotations.overlap import Coverage, by_video, chains, same_intervals
+from mlbcli.annotations.overlap import Coverage, by_video, chains, same_intervals, span
 from mlbcli.core.errors import MlbError
-from mlbcli.core.options import Kind, Part, SplitRule, fingerprint
-from mlbcli.core.records import Clip
+from mlbcli.core.names import Kind, Part, SplitRule
+from mlbcli.core.options import fingerprint
+from mlbcli.core.records import MODEL_LABELLED, Clip
+from mlbcli.store.snapshot import Snapshot
 
 SPLIT_SEED = 0
 TEST_SHARE = 0.2
 VALIDATION_SHARE = 0.1
 
 _PARTS = {TRAINING: Part.TRAIN, VALIDATION: Part.VALIDATION, TESTING: Part.TEST}
+SUBSETS = {part: subset for subset, part in _PARTS.items()}
 
 Parts = dict[Clip, Part]
 
@@ -31,40 +34,74 @@ class Split:
         return _in(self.parts, part)
 
 
+def split_of(snapshot: Snapshot, clips: list[Clip], rule: SplitRule) -> Split:
+    """Some of a workspace's clips, in their own order. Copies of a video are one video."""
+    everything, merged = snapshot.clips, list(map(snapshot.merged, clips))
+    negatives = (clip for clip in everything.values() if clip.kind == Kind.NEGATIVE)
+    games = {snapshot.merged(c).video_id for c in negatives if MODEL_LABELLED not in c.flags}
+    split = split_clips(merged, rule, games)
+    return Split(
+        {everything[clip.clip_id]: split.parts[clip] for clip in merged if clip in split.parts},
+        {everything[clip.clip_id]: reason for clip, reason in split.dropped.items()},
+    )
+
+
 def split_clips(
     clips: list[Clip], rule: SplitRule, games_with_negatives: Iterable[str] = ()
 ) -> Split:
     """Split segmented clips, with or without negatives, or continuous clips."""
+    checked = [clip for clip in clips if MODEL_LABELLED not in clip.flags]
+    split = _split_checked(checked, rule, set(games_with_negatives))
+    if len(checked) < len(clips):
+        _add_model_labelled([clip for clip in clips if MODEL_LABELLED in clip.flags], rule, split)
+    return split
+
+
+def _split_checked(clips: list[Clip], rule: SplitRule, with_negatives: set[str]) -> Split:
     negatives = [clip for clip in clips if clip.kind == Kind.NEGATIVE]
     positives = [clip for clip in clips if clip.kind != Kind.NEGATIVE]
     dropped: dict[Clip, str] = {}
     if rule is SplitRule.RELEASED:
         parts = _stated_parts(positives)
-        _hold_out_validation(parts, [[clip] for clip in _in(parts, Part.TRAIN)])
-        return Split(parts | _follow_nearest(negatives, parts), dropped)
+        if Part.VALIDATION not in parts.values():
+            _hold_out_validation(parts, [[clip] for clip in _in(parts, Part.TRAIN)])
+        return Split(parts | _follow_nearest(negatives, parts, rule), dropped)
 
-    if rule is SplitRule.GAME:
-        parts = _parts_by_game(positives, set(games_with_negatives))
+    stated = _stated_parts([c for c in positives if c.subset and rule is SplitRule.CLEAN])
+    unstated = [clip for clip in positives if clip not in stated]
+    # One video cannot be split, and need not be where there is a test part already.
+    if len({clip.video_id for clip in unstated}) == 1 and Part.TEST in stated.values():
+        parts = dict.fromkeys(unstated, Part.TRAIN) | stated
     else:
-        stated = _stated_parts([clip for clip in positives if clip.subset])
-        unstated = [clip for clip in positives if not clip.subset]
-        # One video cannot be split, and need not be where there is a test part already.
-        if len(by_video(unstated)) == 1 and Part.TEST in stated.values():
-            parts = dict.fromkeys(unstated, Part.TRAIN) | stated
-        else:
-            parts = _parts_by_game(unstated, set(games_with_negatives)) | stated
+        parts = _parts_by_game(unstated, with_negatives) | stated
     _drop_leaks(parts, dropped)
-    if rule is SplitRule.CLEAN and any(clip.subset for clip in positives):
+    if stated and Part.VALIDATION not in stated.values():
         _hold_out_validation(parts, chains(_in(parts, Part.TRAIN)))
 
+    if not negatives:
+        return Split(parts, dropped)
     dropped |= dict.fromkeys(
         Coverage(positives).touching(negatives), "negatives that overlap a pitch"
     )
-    negative_parts = _follow_nearest(
-        [clip for clip in negatives if clip not in dropped], parts, rule
-    )
+    negative_parts = _follow_nearest([c for c in negatives if c not in dropped], parts, rule)
     _drop_leaks(negative_parts, dropped)
     return Split(parts | negative_parts, dropped)
+
+
+def _add_model_labelled(clips: list[Clip], rule: SplitRule, split: Split) -> None:
+    """A model's answers may be learnt from. They are never the truth, and move no other clip."""
+    held_out = Coverage(clip for clip, part in split.parts.items() if part is not Part.TRAIN)
+    placed = {(clip.video_id, span(clip)) for clip in split.parts}
+    for clip in clips:
+        goes_by_video = rule is SplitRule.GAME or not clip.subset
+        is_held_out = clip.video_id in held_out.spans if goes_by_video else clip.subset != TRAINING
+        if is_held_out or held_out.shared_s(clip):
+            split.dropped[clip] = "model-labelled clips outside the training part"
+        elif (place := (clip.video_id, span(clip))) in placed:
+            split.dropped[clip] = "duplicates"
+        else:
+            split.parts[clip] = Part.TRAIN
+            placed.add(place)
 
 
 def _in(parts: Parts, part: Part) -> list[Clip]:
@@ -88,8 +125,8 @@ def _parts_by_game(clips: list[Clip], with_negatives: set[str]) -> Parts:
     games = sorted({clip.video_id for clip in clips}, key=_rank)
     if len(games) == 1:
         raise MlbError(
-            f'All clips to be split by video are from "{games[0]}". Add another video, or '
-            "give the clips a subset column and use --split clean."
+            f'All clips to be split by video are from "{games[0]}", or copies of it. Add another '
+            "video, or give the clips a subset column and use --split clean."
         )
     tests = max(1, round(len(games) * TEST_SHARE))
     validations = max(1, round(len(games) * VALIDATION_SHARE)) if len(games) > 2 else 0
@@ -106,10 +143,9 @@ def _parts_by_game(clips: list[Clip], with_negatives: set[str]) -> Parts:
 
 
 def _hold_out_validation(parts: Parts, groups: list[list[Clip]]) -> None:
-    """Move whole groups out of training, unless the annotations already name a validation part."""
-    if Part.VALIDATION in parts.values():
-        return
-    wanted, taken = round(sum(map(len, groups)) * VALIDATION_SHARE), 0
+    """Move whole groups out of training, until a tenth of the training side is validation."""
+    taken = len(_in(parts, Part.VALIDATION))
+    wanted = round((taken + sum(map(len, groups))) * VALIDATION_SHARE)
     for group in sorted(groups, key=lambda group: _rank(group[0].clip_id)):
         if taken < wanted and taken + len(group) <= 2 * wanted:
             taken += len(group)
@@ -133,9 +169,7 @@ def _drop_leaks(parts: Parts, dropped: dict[Clip, str]) -> None:
         drop(sorted(copies, key=lambda clip: clip.clip_id)[1:], "duplicates")
 
 
-def _follow_nearest(
-    negatives: list[Clip], parts: Parts, rule: SplitRule = SplitRule.RELEASED
-) -> Parts:
+def _follow_nearest(negatives: list[Clip], parts: Parts, rule: SplitRule) -> Parts:
     """A negative with no subset of its own goes where the nearest pitch clip of its video went."""
     pitches = by_video(parts)
     followed = {}

@@ -1,94 +1,120 @@
-"""What a run is trained from, and digests that show when it has changed."""
+"""A task's clips, classes and split in a workspace, and whether a run still follows from them."""
 
 from bisect import bisect_right
 from collections import defaultdict
-from collections.abc import Callable, Iterable
+from collections.abc import Iterable
 from contextlib import suppress
 from dataclasses import replace
 from functools import cache, cached_property
 from statistics import median
-
-import numpy as np
-from numpy.typing import NDArray
+from typing import Any
 
 from mlbcli.annotations.collection import class_order
 from mlbcli.annotations.overlap import by_video
 from mlbcli.core.errors import MlbError
-from mlbcli.core.options import COMMITTEE, Kind, Part, SplitRule, fingerprint
-from mlbcli.core.records import DONE, Clip, Event, FeatureSet
-from mlbcli.core.timeline import within
-from mlbcli.experiments.runs import RunSettings, Timing
-from mlbcli.experiments.splits import Split, split_clips
-from mlbcli.models.tasks import TAIL_S, Form, Task, task_named
+from mlbcli.core.names import Kind, Part, SplitRule, Stream
+from mlbcli.core.options import TrainRequest, fingerprint
+from mlbcli.core.records import MODEL_LABELLED, Clip, Event, FeatureSet
+from mlbcli.experiments.runs import Digests, RunCard, RunFolder, RunSettings, Timing
+from mlbcli.experiments.splits import Split, split_of
+from mlbcli.experiments.task_view import TaskView, view_clips
+from mlbcli.models.heads.catalogue import HEADS, head_for
+from mlbcli.models.tasks import Form, Task, task_named
 from mlbcli.store.features import FeatureSets
-
-
-def task_target(
-    task: Task, clip: Clip, events: list[Event], classes: list[str], times_s: NDArray[np.float64]
-) -> NDArray[np.float64]:
-    """A value for each class; in a per-step task, for each class at each of these times."""
-    if task.per_step:
-        target = np.zeros((len(times_s), len(classes)))
-        for event in events:
-            target[within(times_s, event.start_s, event.end_s), classes.index(event.label)] = 1
-        return target
-    answer = task.answer(clip)
-    return np.array(
-        [name in answer for name in classes] if isinstance(answer, tuple) else [answer], float
-    )
-
-
-def steps_in_tail(clip: Clip, times_s: NDArray[np.float64]) -> int:
-    return max(1, int(within(times_s, clip.end_s - TAIL_S, clip.end_s).sum()))
+from mlbcli.store.frame_rows import FrameRows, sample_range
+from mlbcli.store.snapshot import Snapshot
 
 
 class TaskInputs:
     def __init__(self, sets: FeatureSets, task: Task) -> None:
-        self.sets, self.task = sets, task
+        self.sets, self.snapshot, self.task = sets, sets.snapshot, task
         self.clips = sorted(
-            (clip for clip in sets.clips.values() if clip.kind in task.kinds),
+            (clip for clip in self.snapshot.clips.values() if clip.kind in task.kinds),
             key=lambda clip: clip.clip_id,
         )
+        self.split, self.view = cache(self._split), cache(self._view)
 
     @cached_property
     def events(self) -> dict[str, list[Event]]:
         by_clip = defaultdict(list)
-        for event in self.sets.store.events.read().values() if self.task.per_step else ():
-            by_clip[event.clip_id].append(event)
+        if self.task.per_step:
+            for event in self.snapshot.rows(self.snapshot.store.events).values():
+                by_clip[event.clip_id].append(event)
         return by_clip
 
-    def annotations_digest(self, head: str) -> str:
-        """The committee also learns from types and speeds, whatever its task."""
-        if head != COMMITTEE:
-            return self._answers_digest
-        return fingerprint(self._answers_digest, [(c.pitch_type, c.speed_mph) for c in self.clips])
+    def in_games(self, games: tuple[str, ...]) -> list[Clip]:
+        wanted = set(games)
+        return [clip for clip in self.clips if not wanted or clip.video_id in wanted]
 
-    @cached_property
-    def _answers_digest(self) -> str:
-        return fingerprint([self._facts(clip) for clip in self.clips])
+    def _named_classes(self, clips: Iterable[Clip]) -> set[str]:
+        answers = (answer for answer in map(self.task.answer, clips) if isinstance(answer, tuple))
+        return {name for answer in answers for name in answer}
 
-    def _facts(self, clip: Clip) -> tuple[object, ...]:
-        events = [(event.label, event.start_s, event.end_s) for event in self.events[clip.clip_id]]
-        place = clip.clip_id, clip.kind, clip.video_id, clip.start_s, clip.end_s, clip.subset
-        return *place, self.task.answer(clip), events
+    def _can_teach(self, clips: list[Clip]) -> bool:
+        if self.task.form is Form.SINGLE_LABEL:
+            return len(self._named_classes(clips)) > 1
+        return any(map(self.task.answer, clips))
 
-    def classes(self) -> list[str]:
-        """Refuses a task that the annotations cannot support."""
-        task = self.task
-        answers = [answer for clip in self.clips if (answer := task.answer(clip))]
-        used = {name for answer in answers if isinstance(answer, tuple) for name in answer}
-        if not answers or (task.form is Form.SINGLE_LABEL and len(used) < 2):
+    def check_answers(self) -> None:
+        if not self._can_teach(self.clips):
             raise MlbError(
-                f"The {task.name} task needs {task.needs}, which the annotations lack. See: "
-                "mlb audit"
+                f"The {self.task.name} task needs {self.task.needs}, which the annotations lack. "
+                "See: mlb audit"
             )
-        return (
-            class_order(used, task.classes, self.clips) if task.open_classes else list(task.classes)
+
+    def check_training(self, training: list[Clip], advice: str) -> None:
+        if not self._can_teach(training):
+            raise MlbError(
+                f"The {self.task.name} task needs {self.task.needs} to learn from, and its "
+                f"training clips are all of one class. {advice}"
+            )
+
+    def _split(self, rule: SplitRule, games: tuple[str, ...]) -> Split:
+        """Of the clips that have an answer. Refuses a split that could teach or test nothing."""
+        self.check_answers()
+        whole = split_of(self.snapshot, chosen := self.in_games(games), rule)
+        made = Split(
+            {clip: part for clip, part in whole.parts.items() if self.task.uses(clip)},
+            {clip: why for clip, why in whole.dropped.items() if self.task.uses(clip)},
         )
+        for part in (Part.TRAIN, Part.TEST):
+            if not made.clips(part):
+                advice = "Mark separate clips as training and as testing, or use --split game."
+                if any(MODEL_LABELLED in clip.flags for clip in chosen):
+                    advice = "Check some model-labelled clips, and clear their flags."
+                elif copy := next((c for c in chosen if self.snapshot.merged(c) is not c), None):
+                    same = " and ".join(self.snapshot.copies[copy.video_id][:2])
+                    advice = f"{same} are copies of one video. Add another."
+                raise MlbError(f"The split leaves no {part} clips for {self.task.name}. {advice}")
+        self.check_training(made.clips(Part.TRAIN), "Use more games.")
+        return made
+
+    def _view(self, features: FeatureSet, rule: SplitRule, games: tuple[str, ...]) -> TaskView:
+        steps = {clip_id: row.steps for clip_id, row in self.sets.current(features).items()}
+        return view_clips(self.task, rule, self.split(rule, games), steps, features)
+
+    def view_of_frames(
+        self, stream: Stream, fps: float, rule: SplitRule, games: tuple[str, ...] = ()
+    ) -> TaskView:
+        frames = FrameRows(self.snapshot)
+        steps = {
+            clip.clip_id: len(sample_range(frames.rows[clip.clip_id, fps], stream))
+            for clip in self.clips
+            if frames.has_stream(clip, fps, stream)
+        }
+        return view_clips(self.task, rule, self.split(rule, games), steps, None)
+
+    def classes(self, split: Split) -> tuple[list[str], int]:
+        """Also how many of them are learnt. The rest come last, as only the test part has them."""
+        if not self.task.open_classes:
+            return list(self.task.classes), len(self.task.classes)
+        learning = [clip for clip, part in split.parts.items() if part is not Part.TEST]
+        learnt = class_order(self._named_classes(learning), self.task.classes, learning)
+        return learnt + sorted(self._named_classes(split.parts).difference(learnt)), len(learnt)
 
     def timing(self, training: list[Clip]) -> Timing:
-        lengths_s = [c.end_s - c.start_s for c in training if c.kind != Kind.NEGATIVE]
-        pitches = by_video(c for c in self.sets.clips.values() if c.kind == Kind.SEGMENTED)
+        lengths_s = [clip.length_s for clip in training if clip.kind != Kind.NEGATIVE]
+        pitches = by_video(c for c in self.snapshot.clips.values() if c.kind == Kind.SEGMENTED)
         offsets_s = defaultdict(list)
         for clip in training:
             video = pitches.get(clip.video_id, [])
@@ -99,76 +125,62 @@ class TaskInputs:
                     offsets_s[event.label].append(middle_s - video[after - 1].start_s)
         return Timing(median(lengths_s), {k: median(each) for k, each in offsets_s.items()})
 
-    def split(self, rule: SplitRule, games: Iterable[str]) -> Split:
-        """Of the clips that have an answer. Refuses a split that could teach or test nothing."""
-        self.classes()
-        with_negatives = {c.video_id for c in self.sets.clips.values() if c.kind == Kind.NEGATIVE}
-        whole = split_clips(self.in_games(games), rule, with_negatives)
-        made = Split(
-            {
-                clip: part
-                for clip, part in whole.parts.items()
-                if self.task.answer(clip) is not None
-            },
-            {
-                clip: why
-                for clip, why in whole.dropped.items()
-                if self.task.answer(clip) is not None
-            },
-        )
-        for part in (Part.TRAIN, Part.TEST):
-            if not made.clips(part):
-                raise MlbError(
-                    f"The split leaves no {part} clips for {self.task.name}. Mark clips that do "
-                    "not overlap as training and as testing, or use --split game."
-                )
-        self.require_two_classes(made.clips(Part.TRAIN), "Use more games.")
-        return made
+    def settings_for(self, request: TrainRequest, features: FeatureSet) -> RunSettings:
+        head = head_for(request.head, self.task, features.is_pose).name
+        fields: dict[str, Any] = vars(request) | {"head": head, "features": features}
+        return replace(RunSettings(**fields), games=tuple(sorted(set(request.games))))
 
-    def require_two_classes(self, training: list[Clip], advice: str) -> None:
-        if self.task.form is Form.SINGLE_LABEL and len(set(map(self.task.answer, training))) < 2:
-            raise MlbError(
-                f"The {self.task.name} task needs {self.task.needs} to learn from, and its "
-                "training "
-                f"clips are all of one class. {advice}"
+    @cached_property
+    def _answers_digest(self) -> str:
+        def facts(clip: Clip) -> tuple[object, ...]:
+            events = [(e.label, e.start_s, e.end_s) for e in self.events.get(clip.clip_id, ())]
+            place = clip.clip_id, clip.kind, clip.video_id, clip.start_s, clip.end_s, clip.subset
+            return *place, self.task.answer(clip), events
+
+        return fingerprint(list(map(facts, self.clips)))
+
+    def digests(self, run: RunSettings, counts_unanswered: bool = False) -> Digests:
+        """A clip without an answer is left out, so that another task's work makes no run stale."""
+        annotations = self._answers_digest
+        if run.head in HEADS and HEADS[run.head].learns_hints:
+            annotations = fingerprint(
+                annotations, [(c.pitch_type, c.speed_mph) for c in self.clips]
             )
+        rows = self.sets.current(run.features)
+        clips = (c for c in self.in_games(run.games) if counts_unanswered or self.task.uses(c))
+        files = [(clip.clip_id, rows[clip.clip_id].crc32) for clip in clips if clip.clip_id in rows]
+        parts = sorted(self.view(run.features, run.split, run.games).parts.items())
+        return Digests(annotations, fingerprint(files), fingerprint(parts), counts_unanswered)
 
-    def in_games(self, games: Iterable[str]) -> list[Clip]:
-        wanted = set(games)
-        return [clip for clip in self.clips if not wanted or clip.video_id in wanted]
-
-    def features_digest(self, feature_set: FeatureSet, games: Iterable[str]) -> str:
-        """Of the clips that have an answer, so that another task's clips make no run stale."""
-        return self._digest(feature_set, filter(self.task.uses, self.in_games(games)))
-
-    def _digest(self, feature_set: FeatureSet, clips: Iterable[Clip]) -> str:
-        rows = (self.sets.tried_row(feature_set, clip) for clip in clips)
-        return fingerprint([(row.clip_id, row.crc32) for row in rows if row and row.status == DONE])
-
-    def migrated(self, run: RunSettings) -> RunSettings:
-        """Runs of mlb 0.2 also counted the features of clips that have no answer."""
-        clips = self.in_games(run.games)
-        with suppress(MlbError):  # The task could not even be trained on today's annotations.
-            has_others = not all(map(self.task.uses, clips))
-            if has_others and run.feature_files == self._digest(run.features, clips):
-                return replace(run, feature_files=self.features_digest(run.features, run.games))
-        return run
-
-
-def staleness(sets: FeatureSets) -> Callable[[RunSettings], bool]:
-    """Tells whether a run's annotations or features have changed since it was trained."""
-    inputs_of = cache(lambda task: TaskInputs(sets, task_named(task)))
-
-    def is_stale(run: RunSettings) -> bool:
-        inputs = inputs_of(run.task)
+    def changes(self, card: RunCard) -> list[str]:
+        """What has changed since this run was trained. With nothing, it is current."""
+        then, known = card.digests, self.sets.sets.get(card.settings.features.name)
+        if known is None or known != card.settings.features:
+            return ["its features are of another version"]
         try:
-            return (
-                sets.sets.get(run.features.name) != run.features
-                or inputs.annotations_digest(run.head) != run.annotations
-                or inputs.features_digest(run.features, run.games)
-                != inputs.migrated(run).feature_files
-            )
-        except MlbError:  # The task could not even be trained on today's annotations.
-            return True
+            now = self.digests(replace(card.settings, features=known), then.counts_unanswered)
+        except MlbError:
+            return ["it could not be trained on today's clips"]
+        changed = {
+            "the annotations have changed": now.annotations != then.annotations,
+            "the feature files have changed": now.feature_files != then.feature_files,
+            "the split has changed": now.split != then.split,
+        }
+        return [change for change, is_so in changed.items() if is_so]
 
-    return is_stale
+    def is_run_of(self, folder: RunFolder, settings: RunSettings) -> bool:
+        """Whether training with these settings would give this run again."""
+        with suppress(MlbError):  # Its card is unreadable.
+            return folder.card.settings == settings and not self.changes(folder.card)
+        return False
+
+
+class Experiments:
+    """Each task's inputs, made when first needed."""
+
+    def __init__(self, snapshot: Snapshot) -> None:
+        self.snapshot, self.sets = snapshot, FeatureSets(snapshot)
+        self.inputs = cache(lambda task: TaskInputs(self.sets, task_named(task)))
+
+    def is_stale(self, card: RunCard) -> bool:
+        return bool(self.inputs(card.settings.task).changes(card))

@@ -18,12 +18,17 @@ from mlbcli.models.metrics.scores import to_scores
 from mlbcli.models.tasks import task_named
 from mlbcli.models.training.blueprint import Blueprint
 
+# The logit of a class that no training clip had.
+_NEVER = -30.0
 
-def blueprint_of(settings: RunSettings, classes: list[str]) -> Blueprint:
-    features = settings.features
-    return Blueprint(
-        task_named(settings.task), settings.head, features.width, len(classes), features.is_pose
-    )
+
+def blueprint_of(settings: RunSettings, classes: int) -> Blueprint:
+    task, features = task_named(settings.task), settings.features
+    return Blueprint(task, settings.head, features.width, classes, features.is_pose)
+
+
+def for_all_classes(logits: Floats, classes: list[str]) -> Floats:
+    return np.pad(logits, ((0, 0), (0, len(classes) - logits.shape[1])), constant_values=_NEVER)
 
 
 class TrainedRun:
@@ -36,7 +41,7 @@ class TrainedRun:
         self.settings, self.classes = folder.card.settings, folder.card.classes
         self.task, self.device = task_named(self.settings.task), resolve_device(device)
         with torch.random.fork_rng(devices=[]):
-            self.model = blueprint_of(self.settings, self.classes).build()
+            self.model = blueprint_of(self.settings, self.card.learnt_classes).build()
         try:
             self.model.load_state_dict(load((folder.path / WEIGHTS).read_bytes()))
         except (SafetensorError, RuntimeError) as error:
@@ -55,16 +60,15 @@ class TrainedRun:
                 f"not an array of shape {features.shape}."
             )
         if not np.isfinite(features).all():
-            raise MlbError(
-                "The features hold NaN or infinity." + " A missed joint is zeros." * wanted.is_pose
-            )
+            raise MlbError("The features hold NaN or infinity. Give zeros for a missed value.")
         if wanted.is_pose and not self.task.per_step and not features.any():
             raise MlbError("The features show no pitcher: every joint is zeros.")
-        steps = features[-(self.card.tail_steps or len(features)) :].astype(np.float32)
+        self.card.window.check(len(features), wanted)
+        steps = self.card.window.cut(features).astype(np.float32)
         batch = torch.from_numpy(steps)[None].to(self.device)
         outputs = self.model(batch, batch.new_ones(batch.shape[:2], dtype=torch.bool))
-        rows: Floats = outputs.reshape(-1, len(self.classes)).cpu().double().numpy()
-        return rows
+        rows = outputs.reshape(-1, self.card.learnt_classes).cpu().double().numpy()
+        return for_all_classes(rows, self.classes)
 
     def scores(self, features: NDArray[Any]) -> Floats:
         """Each class's probability, or the speed, for one clip. `detect` gives steps x classes."""

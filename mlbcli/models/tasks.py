@@ -3,13 +3,12 @@
 from collections.abc import Callable
 from dataclasses import dataclass
 from enum import Enum, auto
+from operator import attrgetter
 
 from mlbcli.core.errors import MlbError
-from mlbcli.core.options import ACTIVITIES, FAST_PITCH_TYPES, PITCH_TYPES, SLOW_PITCH_TYPES, Kind
+from mlbcli.core.names import ACTIVITIES, FAST_PITCH_TYPES, PITCH_TYPES, SLOW_PITCH_TYPES, Kind
+from mlbcli.core.options import Encoding, Method
 from mlbcli.core.records import Clip
-
-# Pitch clips last 7 s and negatives 4 or 5. Where both occur, the head sees this much of each.
-TAIL_S = 4.0
 
 
 class Form(Enum):
@@ -25,18 +24,31 @@ class Task:
     # A clip's true classes, or its number; None if its annotation does not say.
     answer: Callable[[Clip], tuple[str, ...] | float | None]
     classes: tuple[str, ...]
+    # What the annotations must have, for the message when they do not.
     needs: str
+    # Where `mlb predict` puts the answer in a file of clips; by default, under the task's name.
+    column: str | None = None
     kinds: tuple[Kind, ...] = (Kind.SEGMENTED,)
     # Whether a user's file may bring classes of its own.
     open_classes: bool = False
     default_head: str = "sub-events"
+    # The rate at which the paper reads it from video, if the default rate would miss much.
+    best_fps: float = 0
 
     @property
     def per_step(self) -> bool:
         return Kind.CONTINUOUS in self.kinds
 
+    @property
+    def has_negatives(self) -> bool:
+        return Kind.NEGATIVE in self.kinds
+
     def uses(self, clip: Clip) -> bool:
         return clip.kind in self.kinds and self.answer(clip) is not None
+
+    def wants_higher_rate(self, method: Method | None) -> bool:
+        """A rate within a sixth of the best will do, as 50 does for 60."""
+        return isinstance(method, Encoding) and method.fps < self.best_fps * 5 / 6
 
 
 def _pitch_type(clip: Clip) -> tuple[str, ...] | None:
@@ -57,59 +69,42 @@ def _fast_or_slow(clip: Clip) -> tuple[str, ...] | None:
     return ("fast" if clip.pitch_type in FAST_PITCH_TYPES else "slow",) if clip.pitch_type else None
 
 
-TASKS = {
-    task.name: task
-    for task in (
-        Task(
-            "activity",
-            Form.MULTI_LABEL,
-            lambda clip: clip.labels,
-            ACTIVITIES,
-            "labels",
-            open_classes=True,
-        ),
-        Task(
-            "pitch",
-            Form.SINGLE_LABEL,
-            lambda clip: ("no pitch" if clip.kind == Kind.NEGATIVE else "pitch",),
-            ("no pitch", "pitch"),
-            "both pitch clips and negatives",
-            kinds=(Kind.SEGMENTED, Kind.NEGATIVE),
-        ),
-        Task("speed", Form.REGRESSION, lambda clip: clip.speed_mph, ("speed_mph",), "speeds"),
-        Task(
-            "type",
-            Form.SINGLE_LABEL,
-            _pitch_type,
-            PITCH_TYPES,
-            "two pitch types",
-            open_classes=True,
-        ),
-        Task(
-            "fastball",
-            Form.SINGLE_LABEL,
-            _fastball,
-            ("other", "fastball"),
-            "fastballs and other types",
-        ),
-        Task(
-            "fast-slow",
-            Form.SINGLE_LABEL,
-            _fast_or_slow,
-            ("slow", "fast"),
-            "fast and slow pitch types",
-        ),
-        Task(
-            "detect",
-            Form.MULTI_LABEL,
-            lambda clip: clip.labels,
-            ACTIVITIES,
-            "continuous clips with events",
-            kinds=(Kind.CONTINUOUS,),
-            default_head="sub-super",
-        ),
-    )
-}
+def _is_pitch(clip: Clip) -> tuple[str, ...]:
+    return (NO_PITCH if clip.kind == Kind.NEGATIVE else "pitch",)
+
+
+NO_PITCH = "no pitch"
+_LABELS, _SPEED = attrgetter("labels"), attrgetter("speed_mph")
+_MANY, _ONE, _NUMBER = Form.MULTI_LABEL, Form.SINGLE_LABEL, Form.REGRESSION
+# In order of interest: `mlb status` advises the first that the annotations can give.
+_TASKS = [
+    Task("activity", _MANY, _LABELS, ACTIVITIES, "labels", "labels", open_classes=True),
+    Task("type", _ONE, _pitch_type, PITCH_TYPES, "two pitch types", "type", open_classes=True),
+    # The ball is in the air for half a second, which slower features hardly see.
+    Task("speed", _NUMBER, _SPEED, ("speed_mph",), "speeds", "speed", best_fps=60),
+    Task(
+        "detect",
+        _MANY,
+        _LABELS,
+        ACTIVITIES,
+        "continuous clips with events",
+        "labels",
+        kinds=(Kind.CONTINUOUS,),
+        default_head="sub-super",
+    ),
+    Task(
+        "pitch",
+        _ONE,
+        _is_pitch,
+        (NO_PITCH, "pitch"),
+        "both pitch clips and negatives",
+        "kind",
+        kinds=(Kind.SEGMENTED, Kind.NEGATIVE),
+    ),
+    Task("fastball", _ONE, _fastball, ("other", "fastball"), "fastballs and other types"),
+    Task("fast-slow", _ONE, _fast_or_slow, ("slow", "fast"), "fast and slow pitch types"),
+]
+TASKS = {task.name: task for task in _TASKS}
 
 
 def task_named(name: str) -> Task:

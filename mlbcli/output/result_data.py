@@ -2,7 +2,6 @@
 
 from typing import Any
 
-from mlbcli.core.options import Part
 from mlbcli.experiments.results import Comparison, Result
 from mlbcli.models.metrics.bootstrap import Floats, interval, point
 from mlbcli.models.metrics.scores import Scores
@@ -45,7 +44,7 @@ def result_object(result: Result) -> dict[str, Any]:
         "classes": card.classes,
         "clips_scored": result.clips_scored,
         "clips_missing": result.clips_missing,
-        "training_clips_missing": card.missing[Part.TRAIN] + card.missing[Part.VALIDATION],
+        "training_clips_missing": result.training_clips_missing,
         "clips_dropped": card.dropped,
         "test_clips_overlapping_training": card.test_clips_overlapping_training,
         "test_games": result.games.weights.shape[1],

@@ -2,13 +2,14 @@
 
 from collections.abc import Iterator
 
-from mlbcli.core.options import Part, SplitRule
+from mlbcli.core.names import Part, SplitRule
 from mlbcli.core.progress import counted
 from mlbcli.experiments.results import Comparison, Result, without_stream
+from mlbcli.experiments.task_view import TAIL_S
 from mlbcli.models.metrics.bootstrap import Floats, interval, point
 from mlbcli.models.metrics.events import IOU_THRESHOLDS
 from mlbcli.models.metrics.scores import FREQUENT
-from mlbcli.models.tasks import TAIL_S, Form
+from mlbcli.models.tasks import Form
 from mlbcli.output.table import UNDEFINED, Table
 
 STREAM_TITLES = ("RGB", "Flow", "Two-stream")
@@ -76,7 +77,7 @@ def _run_note(run: Result) -> str:
     epochs = counted(settings.epochs, "epoch")
     note = f"Run {run.name}: {settings.recipe} recipe, {epochs}, seed {settings.seed}."
     if run.is_stale:
-        note += " It is STALE: its annotations or features have changed since."
+        note += " It is STALE: its annotations, features or split have changed since."
     return note
 
 
@@ -140,42 +141,29 @@ def notes(results: list[Result]) -> list[str]:
     """What a reader must know to trust these figures."""
     first = results[0]
     card, games = first.card, first.games.weights.shape[1]
-    lines = [
-        f"Intervals resample the {games} test games."
-        if games > 1
-        else "One test game gives no interval."
-    ]
-    if first.task.form is not Form.REGRESSION and (
-        empty := [
-            name for name, count in zip(card.classes, first.support, strict=True) if not count
-        ]
-    ):
+    lines = ["One test game gives no interval."]
+    if games > 1:
+        lines = [f"Intervals resample the {games} test games."]
+    if empty := [name for name, n in zip(card.classes, first.support, strict=True) if not n]:
         lines.append(f"Undefined, with no test positive, and in no mean: {', '.join(empty)}.")
     shares = zip(card.classes, card.target_mean, first.support, strict=True)
     if unseen := [name for name, share, count in shares if count and not share]:
         lines.append(f"Scored, but with no training example: {', '.join(unseen)}.")
-    if untrained := max(
-        r.card.missing[Part.TRAIN] + r.card.missing[Part.VALIDATION] for r in results
-    ):
+    if untrained := max(result.training_clips_missing for result in results):
         lines.append(f"Training left out {counted(untrained, 'clip')} with no features.")
     if card.dropped:
-        lines.append(
-            f"The split dropped {'; '.join(f'{why}: {n:,}' for why, n in card.dropped.items())}."
-        )
+        reasons = "; ".join(f"{why}: {count:,}" for why, count in card.dropped.items())
+        lines.append(f"The split dropped {reasons}.")
     if card.settings.split == SplitRule.RELEASED:
         lines.append(
             f"The released split can leak: {card.test_clips_overlapping_training:,} of "
             f"{card.clips[Part.TEST]:,} test clips overlap training clips."
         )
-    if card.settings.task == "pitch" and not card.tail_steps:
-        lines.append(
-            "Under this split the head can see a clip's length, which may give its class away."
-        )
+    if first.task.has_negatives and not card.tail_steps:
+        lines.append("Under this split the head can see a clip's length, and so perhaps its class.")
     if card.tail_steps:
-        lines.append(
-            f"The head saw {counted(card.tail_steps, 'step')} from the last {TAIL_S:g} s of "
-            "every clip."
-        )
+        steps = counted(card.tail_steps, "step")
+        lines.append(f"The head saw {steps} from the last {TAIL_S:g} s of every clip.")
     if card.settings.games:
         lines.append(f"Only these games were used: {', '.join(card.settings.games)}.")
     return lines

@@ -8,7 +8,7 @@ import cv2
 import numpy as np
 
 from mlbcli.core.errors import MlbError
-from mlbcli.core.options import POSE, Stream
+from mlbcli.core.names import POSE, Stream
 from mlbcli.core.progress import Reporter, clock
 from mlbcli.core.records import Clip
 from mlbcli.running.selection import clip_named
@@ -18,6 +18,7 @@ from mlbcli.store.frames import StoredFrames
 from mlbcli.store.layout import Store
 from mlbcli.store.pictures import Pictures, Places, spread_places
 from mlbcli.store.poses import ClipPoses
+from mlbcli.store.snapshot import Snapshot
 from mlbcli.video.flow.levels import to_pixels
 from mlbcli.video.media.drawn import check_replaceable, write_movie, write_picture
 from mlbcli.video.media.lettering import banner
@@ -53,12 +54,11 @@ def flow_colours(levels: Pixels) -> Pixels:
 
 class _ClipView:
     def __init__(self, store: Store, clip_id: str, reporter: Reporter) -> None:
-        clips = store.indexed_clips()
-        self.clip = clip = clip_named(clips, clip_id)
-        sets = FeatureSets(store, clips)
+        sets = FeatureSets(snapshot := Snapshot(store))
+        self.clip = clip = clip_named(snapshot.clips, clip_id)
         self.stored, self.poses = (
-            StoredFrames(store, sets.videos),
-            ClipPoses.of(sets, sets.sets.get(POSE), clip_id),
+            StoredFrames(snapshot),
+            ClipPoses.of(sets, sets.sets.get(POSE), clip),
         )
         try:
             self.footage = Pictures(self.stored).of(clip, VIDEO_HEIGHT)
@@ -71,15 +71,10 @@ class _ClipView:
         self.flow_row = row if row and row.flow_chunks is not None and row.samples > 1 else None
         if not self.flow_row:
             reporter.note("No flow is shown, as none is extracted for this clip.")
-        self.fps = len(self.footage.times_s) / (clip.end_s - clip.start_s)
+        self.fps = len(self.footage.times_s) / clip.length_s
         self.events = [e for e in store.events.read().values() if e.clip_id == clip_id]
-        self.captions = [
-            line
-            for line in store.captions.read().values()
-            if line.video_id == clip.video_id
-            and line.start_s < clip.end_s
-            and line.end_s > clip.start_s
-        ]
+        lines = (line for line in store.captions.read().values() if line.video_id == clip.video_id)
+        self.captions = [c for c in lines if c.start_s < clip.end_s and c.end_s > clip.start_s]
 
     def _panels(self, places: Places, height: int) -> Iterator[tuple[float, list[Pixels]]]:
         """Each moment's picture with its skeletons, and its flow."""
@@ -93,26 +88,22 @@ class _ClipView:
             picture = resized(small, height)
             if self.poses:
                 self.poses.draw(picture, time_s)
-            blank = np.full_like(picture, 255)
-            yield (
-                time_s,
-                [picture, blank if flow is None else resized(flow, height)][: 1 + bool(row)],
-            )
+            beside = np.full_like(picture, 255) if flow is None else resized(flow, height)
+            yield time_s, [picture, beside] if row else [picture]
 
     def _moment(self, time_s: float) -> str:
         labels = dict.fromkeys(e.label for e in self.events if e.start_s <= time_s < e.end_s)
         return f"{clock(time_s)}  {', '.join(labels)}"
 
     def sheet(self) -> Pixels:
+        places = spread_places(len(self.footage.times_s), COLUMNS)
         columns = [
             np.vstack([banner((self._moment(time_s),), panels[0].shape[1], 12)[:22], *panels])
-            for time_s, panels in self._panels(
-                spread_places(len(self.footage.times_s), COLUMNS), TILE_HEIGHT
-            )
+            for time_s, panels in self._panels(places, TILE_HEIGHT)
         ]
         strip = np.hstack(columns)
         said = " ".join(line.text for line in self.captions)[:_MOST_CAPTION_LETTERS]
-        commentary = [banner((f"Commentary: {said}",), strip.shape[1], 16)] * bool(said)
+        commentary = [banner((f"Commentary: {said}",), strip.shape[1], 16)] if said else []
         return np.vstack([banner(_heading(self.clip), strip.shape[1], 18), strip, *commentary])
 
     def movie(self) -> Iterator[tuple[float, Pixels]]:
@@ -127,9 +118,6 @@ class _ClipView:
 
 def _heading(clip: Clip) -> tuple[str, ...]:
     place = f"{clip.kind} clip of {clip.video_id}, {clock(clip.start_s)} to {clock(clip.end_s)}"
-    facts = [
-        ", ".join(clip.labels or ()),
-        clip.pitch_type,
-        clip.speed_mph and f"{clip.speed_mph:g} mph",
-    ]
+    speed = clip.speed_mph and f"{clip.speed_mph:g} mph"
+    facts = [", ".join(clip.labels or ()), clip.pitch_type, speed]
     return f"{clip.clip_id}: {place}", "  |  ".join(str(fact) for fact in facts if fact)

@@ -1,19 +1,22 @@
 """The one stage runner. A stage supplies units of work; only this process writes manifests."""
 
 import errno
-from collections.abc import Callable, Container, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from concurrent.futures import FIRST_COMPLETED, BrokenExecutor, Future, wait
+from contextlib import AbstractContextManager
+from dataclasses import dataclass, replace
 from itertools import islice
-from typing import Protocol, TypeVar
+from typing import Any, Generic, Protocol, TypeVar
 
 from mlbcli.core.errors import MlbError, StopStage
 from mlbcli.core.progress import Advance, Outcome
-from mlbcli.core.records import Cut, Features
+from mlbcli.core.records import Attempt, Video
 from mlbcli.running.workers import Pool
-from mlbcli.store.manifest import Manifest
+from mlbcli.store.manifest import Manifest, Row
+from mlbcli.store.snapshot import ClipRow, Outputs
 
-Row = TypeVar("Row")
-ClipRow = TypeVar("ClipRow", bound=Cut | Features)
+OneRow = TypeVar("OneRow", bound=Attempt)
+Tried = TypeVar("Tried", bound=Attempt | Video)
 
 _DISK_ERRORS = (errno.ENOSPC, errno.EDQUOT, errno.EROFS, errno.EACCES, errno.EFBIG)
 
@@ -29,46 +32,69 @@ class Unit(Protocol[Row]):
     def failed(self, error: str) -> list[Row]: ...
 
 
-def recorder(
-    manifest: Manifest[ClipRow], outcome: Outcome, good: Container[str]
-) -> Callable[[list[ClipRow]], None]:
-    """Counts and stores clips' rows. A failure leaves the row of a clip in `good` as it was."""
+@dataclass(frozen=True)
+class RowUnit(Generic[OneRow]):
+    """A unit of one row. `work` takes it, as failed, and gives it finished."""
 
-    def record(rows: list[ClipRow]) -> None:
-        manifest.record(row for row in rows if not (row.error and row.clip_id in good))
-        for row in rows:
-            outcome.count(row.clip_id, row.error)
+    row: OneRow
+    work: Callable[[OneRow], OneRow]
 
-    return record
+    weight = 1
+
+    def run(self) -> list[OneRow]:
+        return [self.work(self.row)]
+
+    def failed(self, error: str) -> list[OneRow]:
+        return [replace(self.row, error=error)]
+
+
+def record_rows(
+    manifest: Manifest[Tried],
+    rows: Sequence[Tried],
+    before: Mapping[Any, Tried],
+    is_usable: Callable[[Tried], bool],
+) -> None:
+    """A failure never replaces a usable row: what that was made from may be gone."""
+    earlier = (before.get(manifest.key_of(row)) if row.error else None for row in rows)
+    manifest.record(
+        row for row, old in zip(rows, earlier, strict=True) if not (old and is_usable(old))
+    )
+
+
+def record_clips(outputs: Outputs[ClipRow], outcome: Outcome, rows: Sequence[ClipRow]) -> None:
+    record_rows(outputs.manifests[-1], rows, outputs.rows, outputs.is_usable)
+    for row in rows:
+        outcome.count(row.clip_id, row.error)
 
 
 def run_units(
     units: Sequence[Unit[Row]],
-    pool: Pool,
+    workers: AbstractContextManager[Pool],
     record: Callable[[list[Row]], None],
-    advance: Advance,
+    progress: AbstractContextManager[Advance],
 ) -> str | None:
     """Record each unit as it ends. Gives the reason if the stage had to stop early."""
     waiting = iter(units)
     running: dict[Future[list[Row]], Unit[Row]] = {}
     stopped = None
-    while True:
-        # Never more than one a worker, so that a stop leaves nothing queued.
-        for unit in () if stopped else islice(waiting, pool.size - len(running)):
-            running[pool.executor.submit(unit.run)] = unit
-        if not running:
-            return stopped
-        for future in wait(running, return_when=FIRST_COMPLETED).done:
-            unit = running.pop(future)
-            try:
-                rows = future.result()
-            except (StopStage, BrokenExecutor, OSError) as error:
-                stopped = _reason_to_stop(error)
-                continue
-            except MlbError as error:
-                rows = unit.failed(str(error))
-            record(rows)
-            advance(unit.weight)
+    with workers as pool, progress as advance:
+        while True:
+            # Never more than one a worker, so that a stop leaves nothing queued.
+            for unit in () if stopped else islice(waiting, pool.size - len(running)):
+                running[pool.executor.submit(unit.run)] = unit
+            if not running:
+                return stopped
+            for future in wait(running, return_when=FIRST_COMPLETED).done:
+                unit = running.pop(future)
+                try:
+                    rows = future.result()
+                except (StopStage, BrokenExecutor, OSError) as error:
+                    stopped = _reason_to_stop(error)
+                    continue
+                except MlbError as error:
+                    rows = unit.failed(str(error))
+                record(rows)
+                advance(unit.weight)
 
 
 def _reason_to_stop(error: Exception) -> str:

@@ -8,12 +8,13 @@ from mlbcli.annotations.overlap import by_video
 from mlbcli.core.errors import MlbError
 from mlbcli.core.options import Selection
 from mlbcli.core.progress import Reporter, counted, listed
-from mlbcli.core.records import DONE, Clip, Video
+from mlbcli.core.records import DONE, Clip
 from mlbcli.models.tasks import task_named
 from mlbcli.store.files import file_name
-from mlbcli.store.videos import is_fetched
+from mlbcli.store.identity import is_fetched
+from mlbcli.store.snapshot import Snapshot
 
-Offered = TypeVar("Offered")
+File = TypeVar("File")
 
 
 def select_clips(clips: Iterable[Clip], selection: Selection) -> list[Clip]:
@@ -48,52 +49,44 @@ def clip_named(clips: dict[str, Clip], clip_id: str) -> Clip:
     return clips[clip_id]
 
 
-def clips_with_videos(
-    clips: Iterable[Clip], videos: dict[str, Video], selection: Selection, reporter: Reporter
-) -> list[Clip]:
+def clips_with_videos(snapshot: Snapshot, selection: Selection, reporter: Reporter) -> list[Clip]:
     """The selected clips whose part of their video `mlb download` has tried."""
-    chosen, command = select_clips(clips, selection), f"mlb download{selection.options}"
+    chosen = select_clips(snapshot.clips.values(), selection)
+    videos, command = snapshot.videos, f"mlb download{selection.options}"
     if not any(videos[clip.video_id].status == DONE for clip in chosen):
         cause = videos[chosen[0].video_id].error
         raise MlbError(
             "None of these clips' videos is ready. " + (cause or f"Run: {command} [--from DIR]")
         )
     tried = [clip for clip in chosen if videos[clip.video_id].status]
-    if absent := len(chosen) - len(tried):
-        reporter.note(
-            f"Left out {counted(absent, 'clip')} of videos not yet fetched by mlb download."
-        )
+    reporter.left_out(len(chosen) - len(tried), "of videos not yet fetched by mlb download.")
     fetched = [clip for clip in tried if is_fetched(videos[clip.video_id], clip)]
     if not fetched:
         raise MlbError(f"These clips' parts of their videos have not been fetched. Run: {command}")
-    if absent := len(tried) - len(fetched):
-        reporter.note(f"Left out {counted(absent, 'clip')} not yet fetched by: {command}")
+    reporter.left_out(len(tried) - len(fetched), f"not yet fetched by: {command}")
     return fetched[: selection.limit]
 
 
 def match_files(
-    offered: dict[str, Offered],
+    found: dict[str, File],
     clips: dict[str, Clip],
     selection: Selection,
     place: Path,
     reporter: Reporter,
-) -> dict[Clip, Offered]:
+) -> dict[Clip, File]:
     """A user's files, by the names of their clips, for the selected clips that have one."""
     selected = select_clips(clips.values(), selection)
     files = {
         clip: file
         for clip in selected
-        if (file := offered.get(clip.clip_id) or offered.get(file_name(clip.clip_id)))
+        if (file := found.get(clip.clip_id) or found.get(file_name(clip.clip_id)))
     }
     if not files:
-        raise MlbError(
-            f"No file in {place} is named for a clip, as "
-            f"{file_name(selected[0].clip_id)}.npy would be."
-        )
-    if strays := sorted(offered.keys() - clips.keys() - set(map(file_name, clips))):
+        example = f"{file_name(selected[0].clip_id)}.npy"
+        raise MlbError(f"No file in {place} is named for a clip, as {example} would be.")
+    if strays := sorted(found.keys() - clips.keys() - set(map(file_name, clips))):
         reporter.note(
             f"Ignored {counted(len(strays), 'file')} named for no clip: {listed(strays, 3)}."
         )
-    if absent := len(selected) - len(files):
-        reporter.note(f"Left out {counted(absent, 'clip')} with no file in {place}.")
+    reporter.left_out(len(selected) - len(files), f"with no file in {place}.")
     return dict(list(files.items())[: selection.limit])

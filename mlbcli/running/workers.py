@@ -11,7 +11,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from mlbcli.core.devices import gpu_memory
-from mlbcli.core.options import Job, usable_cores
+from mlbcli.core.options import Job
 from mlbcli.running.cluster import cluster
 from mlbcli.running.gpus import GpuProcesses
 
@@ -130,6 +130,10 @@ def pool_for(
             yield pool
 
 
+def process_pool(job: Job, units: int, scratch: Path) -> AbstractContextManager[Pool]:
+    return pool_for(job, scratch, lambda: processes(max(1, min(job.cores, units))))
+
+
 def worker_device(devices: list[str]) -> str:
     """The name under which each worker of a `network_pool` knows its device."""
     return devices[0] if len(devices) == 1 else "auto"
@@ -146,7 +150,7 @@ def network_pool(
     """Threads that share a network: in this process, or in one process for each of several GPUs."""
 
     def local() -> AbstractContextManager[Pool]:
-        cores = job.workers or usable_cores()
+        cores = job.cores
         share = min(cores, units) // len(devices)
         room = [share if d == "cpu" else gpu_memory(d) // GPU_BYTES_PER_THREAD for d in devices]
         counts = [max(1, min(share, most)) for most in room]

@@ -1,17 +1,16 @@
 """`mlb index`: annotation files into the videos, clips, events and captions manifests."""
 
-import os
 from collections import Counter
 from dataclasses import replace
+from functools import cache
 from pathlib import Path
 
 from mlbcli.annotations import mlb_youtube
-from mlbcli.annotations.collection import WRAPPED, Annotations
 from mlbcli.annotations.read import annotation_files, read_annotations
-from mlbcli.annotations.video_ids import is_url
 from mlbcli.core.errors import MlbError
-from mlbcli.core.progress import Reporter, counted
-from mlbcli.core.records import Clip, Video
+from mlbcli.core.progress import Reporter, counted, listed
+from mlbcli.core.records import WRAPPED, Clip
+from mlbcli.store.identity import VideoIds, copies
 from mlbcli.store.layout import Store
 
 
@@ -21,44 +20,53 @@ def index(store: Store, paths: list[Path], reporter: Reporter, replace_all: bool
         reporter.note("Fetching the pinned MLB-YouTube annotations.")
         paths = mlb_youtube.fetch_release(store.root / "data" / "annotations")
     files = annotation_files(paths)
-    new = read_annotations(files)
-    for note in new.notes:
-        reporter.note(note)
-
+    read = {store.stored_location(str(file)) for file in files}
     with store.writing(store.videos):
         old = store.clips.read()
-        clips = {
-            clip_id: replace(clip, annotation_file=_stored(store, clip.annotation_file))
-            for clip_id, clip in new.clips.items()
-        }
-        kept = (
-            {}
-            if replace_all
-            else _kept(store, old, clips, {_stored(store, str(file)) for file in files})
+        others = (
+            {} if replace_all else {k: c for k, c in old.items() if c.annotation_file not in read}
         )
+        # A file may have moved if it is gone, and another of its name is being read.
+        names, gone = {file.name for file in files}, set()
+        for file in {clip.annotation_file for clip in others.values()}:
+            if Path(file).name in names and not (store.root / file).exists():
+                gone.add(file)
+        ids = VideoIds(
+            store, {c.video_id for c in others.values() if c.annotation_file not in gone}
+        )
+        new = read_annotations(files, ids.id_of)
+        stored = cache(store.stored_location)
+        clips = {
+            k: replace(c, annotation_file=stored(c.annotation_file)) for k, c in new.clips.items()
+        }
+        kept = _kept(others, clips, gone)
         if not (clips := kept | clips):
             raise MlbError("These files hold no clips. Index the clips' files along with captions.")
         events = [event for event in store.events.read().values() if event.clip_id in kept]
         captions = [c for c in store.captions.read().values() if c.video_id not in new.captions]
-        videos = _videos(store, new, {clip.video_id for clip in kept.values()})
 
-        # Clips go last: whatever they refer to is then there, even after a kill.
-        store.videos.write(videos)
+        # Clips go last: whatever they refer to is then there, even after a kill. A video that no
+        # clip uses keeps its row, so that its download is not lost.
+        store.videos.write(ids.videos.values())
         store.captions.write(captions + [line for lines in new.captions.values() for line in lines])
         store.events.write(events + new.events)
         store.clips.write(clips.values())
 
+    for note in new.notes:
+        reporter.note(note)
+    used = {clip.video_id for clip in clips.values()}
+    videos = {tuple(same) for same in copies(ids.videos[key] for key in used).values()}
+    for same in sorted(same for same in videos if len(same) > 1):
+        reporter.note(f"These have the same content, and count as one video: {listed(list(same))}.")
     if repaired := sum(WRAPPED in clip.flags for clip in new.clips.values()):
         reporter.note(f"Repaired {counted(repaired, 'clip')} whose times had wrapped at midnight.")
     if removed := len(old.keys() - clips.keys()):
         reporter.note(f"Removed {counted(removed, 'clip')} that the files no longer hold.")
     if kept:
         reporter.note(f"Kept {counted(len(kept), 'clip')} from other files; --replace drops those.")
-    kinds = ", ".join(
-        f"{n:,} {kind}" for kind, n in Counter(c.kind for c in clips.values()).most_common()
-    )
-    games = counted(len({clip.video_id for clip in clips.values()}), "video")
-    return f"Indexed {counted(len(clips), 'clip')} ({kinds}) of {games}."
+    counts = Counter(clip.kind for clip in clips.values()).most_common()
+    kinds = ", ".join(f"{count:,} {kind}" for kind, count in counts)
+    return f"Indexed {counted(len(clips), 'clip')} ({kinds}) of {counted(len(videos), 'video')}."
 
 
 def index_if_needed(store: Store, reporter: Reporter) -> None:
@@ -66,26 +74,16 @@ def index_if_needed(store: Store, reporter: Reporter) -> None:
         reporter.note(index(store, [], reporter))
 
 
-def _stored(store: Store, location: str) -> str:
-    """Paths inside the workspace are kept relative, so that it can be moved."""
-    if is_url(location):
-        return location
-    path = Path(os.path.normpath(location))
-    return str(path.relative_to(store.root) if path.is_relative_to(store.root) else path)
+def _kept(others: dict[str, Clip], new: dict[str, Clip], gone: set[str]) -> dict[str, Clip]:
+    """A file that is gone has moved if the new one of its name describes the same video."""
 
+    def described(clip: Clip) -> tuple[str, str]:
+        return Path(clip.annotation_file).name, clip.video_id
 
-def _kept(
-    store: Store, old: dict[str, Clip], new: dict[str, Clip], files: set[str]
-) -> dict[str, Clip]:
-    """The earlier clips that came from other files."""
-    new_videos = {(Path(clip.annotation_file).name, clip.video_id) for clip in new.values()}
-    # A file has moved if it is gone, and one of its name now describes the same video.
-    moved = {
-        file
-        for file, video_id in {(clip.annotation_file, clip.video_id) for clip in old.values()}
-        if (Path(file).name, video_id) in new_videos and not (store.root / file).exists()
-    }
-    others = {key: clip for key, clip in old.items() if clip.annotation_file not in files | moved}
+    new_videos = set(map(described, new.values())) if gone else set()
+    of_gone = (clip for clip in others.values() if clip.annotation_file in gone)
+    moved = {clip.annotation_file for clip in of_gone if described(clip) in new_videos}
+    others = {key: clip for key, clip in others.items() if clip.annotation_file not in moved}
     for clip_id in sorted(others.keys() & new.keys()):
         before, now = others.pop(clip_id), new[clip_id]
         if replace(before, annotation_file=now.annotation_file) != now:
@@ -94,26 +92,3 @@ def _kept(
                 f"{before.annotation_file}. Give it another id, or use --replace to start afresh."
             )
     return others
-
-
-def _videos(store: Store, new: Annotations, still_used: set[str]) -> list[Video]:
-    """A video that no clip uses keeps its row, so that its download is not lost."""
-    videos = store.videos.read()
-    for video_id, stated in new.sources.items():
-        source = stated and _stored(store, stated)
-        known = videos.get(video_id)
-        if known is None:
-            videos[video_id] = Video(video_id=video_id, source=source)
-        elif source and not known.source:
-            videos[video_id] = replace(known, source=source)
-        elif source and source != known.source:
-            if video_id in still_used and (
-                is_url(known.source or "") or (store.root / (known.source or "")).exists()
-            ):
-                raise MlbError(
-                    f"{source} and the indexed {known.source} would both have the video id "
-                    f'"{video_id}". Rename one, or use --replace to start afresh.'
-                )
-            # It must be fetched again. Outputs stay current if the content proves the same.
-            videos[video_id] = replace(known, source=source, status=None, error=None, adopted=False)
-    return list(videos.values())

@@ -5,9 +5,8 @@ from pathlib import Path
 
 from mlbcli.annotations.overlap import Coverage
 from mlbcli.core.options import DEFAULT_SIZE, Extraction
-from mlbcli.core.records import Clip, Video
-from mlbcli.store.origin import video_is_unchanged
-from mlbcli.store.videos import is_fetched
+from mlbcli.core.records import DONE, Clip, Video
+from mlbcli.store.identity import is_fetched, video_state
 
 # An assumed 4 Mbit/s for 720p60. Asking each server first would double our requests.
 VIDEO_BYTES_PER_S = 500_000
@@ -17,8 +16,8 @@ _BEYOND_CLIP_S = 2.75
 NETWORK_BYTES_PER_S = 12_500_000
 # The most that a frame's picture, or its flow, takes at the default size.
 _STREAM_BYTES_PER_FRAME = 12_000
-# Features in half precision: 1,024 values every 8 frames, or up to 2,048 every 3.
-I3D_BYTES_PER_FRAME, BYTES_PER_FRAME = 2 * 1024 / 8, 2 * 2048 / 3
+# Features in half precision.
+BYTES_PER_VALUE = 2
 # The skeletons of five people, and the pitcher's again.
 POSE_BYTES_PER_FRAME = 6 * 216
 # A rough mean over the heads.
@@ -63,7 +62,7 @@ def frames_bytes(frames: float, request: Extraction) -> int:
 
 def download_bytes(root: Path, video: Video, clips: list[Clip], in_parts: bool) -> int:
     """For these clips of a video or, without `in_parts`, for all that is missing of it."""
-    has_parts = video.parts is not None and video_is_unchanged(root, video)
+    has_parts = video.parts is not None and video_state(root, video) == DONE
     if in_parts:
         fetched = (
             replace(c, start_s=max(c.start_s - _BEYOND_CLIP_S, 0), end_s=c.end_s + _BEYOND_CLIP_S)

@@ -13,31 +13,19 @@ from numpy.typing import NDArray
 from safetensors import safe_open
 from safetensors.numpy import save
 
-from mlbcli.core.records import FeatureSet
-from mlbcli.store.files import file_name
-
 TimedSteps = tuple[NDArray[Any], NDArray[np.float64]]
 
-_TAIL, _TRACKS = "tail_", "track_"
-
-
-def feature_path(feature_set: FeatureSet, clip_id: str, version: str) -> str:
-    """Nothing finished is overwritten: other settings or inputs give another path."""
-    top = "poses" if feature_set.is_pose else f"features/{file_name(feature_set.name)}"
-    folder = f"data/{top}/{feature_set.fingerprint}"
-    return f"{folder}/{file_name(clip_id)}.{version[:8]}.safetensors"
+_TRACKS = "track_"
 
 
 def encode_features(
     whole: TimedSteps, tail: TimedSteps | None = None, tracks: dict[str, NDArray[Any]] | None = None
 ) -> bytes:
     arrays = {_TRACKS + name: np.ascontiguousarray(array) for name, array in (tracks or {}).items()}
-    for prefix, steps in (("", whole), (_TAIL, tail)):
+    for prefix, steps in (("", whole), ("tail_", tail)):
         if steps:
-            arrays |= {
-                f"{prefix}features": np.ascontiguousarray(steps[0]),
-                f"{prefix}times_s": steps[1],
-            }
+            arrays[f"{prefix}features"] = np.ascontiguousarray(steps[0])
+            arrays[f"{prefix}times_s"] = steps[1]
     return save(arrays)
 
 
@@ -48,11 +36,11 @@ def _read(path: Path, name: str) -> NDArray[Any]:
 
 
 def read_features(path: Path, tail: bool = False) -> NDArray[Any]:
-    return _read(path, _TAIL * tail + "features")
+    return _read(path, "tail_features" if tail else "features")
 
 
 def read_times(path: Path, tail: bool = False) -> NDArray[np.float64]:
-    return _read(path, _TAIL * tail + "times_s")
+    return _read(path, "tail_times_s" if tail else "times_s")
 
 
 def read_tracks(path: Path) -> dict[str, NDArray[Any]]:

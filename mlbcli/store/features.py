@@ -1,40 +1,31 @@
-"""The feature sets of a workspace, and which of their rows are current."""
+"""The feature sets of a workspace, and their rows."""
 
 import re
+import shlex
 from collections import defaultdict
-from collections.abc import Callable
 from dataclasses import replace
-from functools import cache, cached_property
+from functools import cached_property
 from pathlib import Path
+from typing import TypeVar
 
 from mlbcli.core.errors import MlbError
-from mlbcli.core.options import (
-    DEFAULT_FPS,
-    POSE,
-    Crop,
-    Kind,
-    PoseModel,
-    Posing,
-    Stream,
-    fingerprint,
-)
+from mlbcli.core.names import POSE, Crop, Kind, Stream
+from mlbcli.core.options import Encoding, Extraction, Posing, fingerprint
 from mlbcli.core.progress import listed
-from mlbcli.core.records import DONE, Clip, Features, FeatureSet, Output
-from mlbcli.store.files import is_intact
-from mlbcli.store.layout import Store
-from mlbcli.store.origin import current_videos, origin
+from mlbcli.core.records import DONE, IMPORTED_POSES, Clip, Features, FeatureSet
+from mlbcli.store.files import file_name, is_intact
+from mlbcli.store.frame_rows import FrameRows
+from mlbcli.store.snapshot import Group, Outputs, Snapshot
 from mlbcli.video.pose import POSE_VERSION, skeleton
 
-IMPORTED_POSES = fingerprint(POSE, "imported")
-
-
-def set_name(backbone: str, stream: str, fps: float) -> str:
-    return f"{backbone}-{stream}-{fps:g}"
+FeatureRow = TypeVar("FeatureRow", bound=Features)
 
 
 def pose_set(request: Posing | None) -> FeatureSet:
     """The set that these settings make; None stands for imported keypoints."""
-    poses = FeatureSet(name=POSE, fingerprint=IMPORTED_POSES, width=skeleton.WIDTH, stream=POSE)
+    poses = FeatureSet(
+        name=POSE, fingerprint=IMPORTED_POSES, width=skeleton.WIDTH, stream=POSE, framewise=True
+    )
     if request is None:
         return poses
     revisions = [request.revision] if request.revision else []
@@ -47,103 +38,187 @@ def pose_set(request: Posing | None) -> FeatureSet:
     )
 
 
-def posing_of(known: FeatureSet | None) -> Posing:
-    """The settings that made a computed pose set; with no set, the defaults."""
-    if known is None:
-        return Posing()
-    return Posing(PoseModel(known.backbone or ""), known.fps or 0, known.weights)
+class FeatureSets(Outputs[Features]):
+    """It reads sets of both kinds. As a stage's outputs, it has the rows of `mlb features`."""
 
+    holds_poses = False
 
-def _pose_command(known: FeatureSet | None) -> str:
-    if known is None:
-        return "mlb pose"
-    if not known.backbone:
-        return "mlb pose --import PATH"
-    model = f" --model {known.backbone}" * (known.backbone != PoseModel.BLAZEPOSE)
-    return f"mlb pose{model}" + f" --fps {known.fps:g}" * (known.fps != DEFAULT_FPS)
+    def __init__(self, snapshot: Snapshot) -> None:
+        store = snapshot.store
+        super().__init__(snapshot, store.poses if self.holds_poses else store.features)
 
+    @cached_property
+    def sets(self) -> dict[str, FeatureSet]:
+        return self.snapshot.rows(self.store.feature_sets)
 
-class FeatureSets:
-    def __init__(self, store: Store, clips: dict[str, Clip]) -> None:
-        self.store, self.clips = store, clips
-        self.videos = current_videos(store)
-        self._origin = cache(
-            lambda clip, computed: origin(clip, self.videos[clip.video_id] if computed else None)
+    @cached_property
+    def _by_set(self) -> dict[tuple[str, str], dict[str, Features]]:
+        by_set: dict[tuple[str, str], dict[str, Features]] = defaultdict(dict)
+        features, poses = (
+            self.snapshot.rows(self.store.features),
+            self.snapshot.rows(self.store.poses),
         )
-        self.sets = store.feature_sets.read()
-        self.rows: dict[tuple[str, str], dict[str, Features]] = defaultdict(dict)
-        for row in (*store.features.read().values(), *store.poses.read().values()):
-            self.rows[row.name, row.set_fingerprint][row.clip_id] = row
+        for row in (*features.values(), *poses.values()):
+            by_set[row.name, row.set_fingerprint][row.clip_id] = row
+        return by_set
 
     def named(self, name: str) -> FeatureSet:
         if name not in self.sets:
-            raise MlbError(
-                f'No features named "{name}" (have: {listed(sorted(self.sets))}). '
-                f"Run: {self.command(name)}"
-            )
+            have, command = listed(sorted(self.sets)), self.command(name)
+            raise MlbError(f'No features named "{name}" (have: {have}). Run: {command}')
         return self.sets[name]
 
     def command(self, name: str) -> str:
-        """The command that makes or repairs a set."""
-        made = re.fullmatch(r"(inception-v3|i3d|dinov2|timm/.+)-(rgb|flow)-([\d.]+)", name)
-        known = self.sets.get(name)
-        if known.is_pose if known else name == POSE:
-            return _pose_command(known)
-        if not made or (known and not known.backbone):
-            return f"mlb features --import DIR --name {name}"
-        backbone, _, fps = made.groups()
-        return f"mlb features --backbone {backbone} --fps {fps}"
+        """The command that makes or repairs a set. For one that is not here, its name tells."""
+        if known := self.sets.get(name):
+            if method := known.method:
+                return method.command
+            if known.is_pose:
+                return "mlb pose --import PATH"
+        elif name == POSE:
+            return Posing().command
+        elif typed := re.fullmatch(r"(.+)-(rgb|flow)-(\d+(?:\.\d+)?)", name):
+            return Encoding(typed[1], Stream(typed[2]), float(typed[3])).command
+        return f"mlb features --import DIR --name {shlex.quote(name)}"
 
-    def crop_of(self, backbone: str, stream: Stream, fps: float) -> Crop:
+    def crop_of(self, encoding: Encoding) -> Crop:
         """The crop when none is named: the set's own, else its other stream's, else the default."""
-        stored = (self.sets.get(set_name(backbone, each, fps)) for each in (stream, *Stream))
-        return next((Crop(known.crop) for known in stored if known and known.crop), Crop.PITCH)
+        names = (replace(encoding, stream=each).name for each in (encoding.stream, *Stream))
+        stored = filter(None, map(self.sets.get, names))
+        return next((known.crop for known in stored if known.crop), Crop.PITCH)
 
-    def activate(self, feature_set: FeatureSet) -> str | None:
-        """Point a name at these settings. Gives a note if it pointed at others."""
-        with self.store.changing_feature_sets() as stored:
-            known = stored.get(feature_set.name)
-            self.sets[feature_set.name] = stored[feature_set.name] = feature_set
-        if known is None or known.fingerprint == feature_set.fingerprint:
-            return None
-        changed = [key for key, value in vars(known).items() if value != getattr(feature_set, key)]
-        return (
-            f'"{known.name}" was made with another {" and ".join(changed[1:]) or "version"}. Those '
-            "features stay on disk, unused until you ask for their settings again."
+    def check_may_name(self, wanted: FeatureSet) -> None:
+        """Imported features would be hidden if other features took their name, or the reverse."""
+        known = self.sets.get(wanted.name, wanted)
+        has, wants = (
+            POSE if s.is_pose else "computed" if s.method else "imported" for s in (known, wanted)
         )
+        if has != wants:
+            advice = "Choose another --name." if wants == "imported" else "Use another workspace."
+            raise MlbError(
+                f'"{wanted.name}" holds {has} features, which these would hide. {advice}'
+            )
 
-    def origin(self, feature_set: FeatureSet, clip: Clip) -> str:
-        return self._origin(clip, bool(feature_set.backbone))
+    def activate(self, feature_set: FeatureSet) -> None:
+        """Point a name at these settings."""
+        with self.store.changing_feature_sets() as stored:
+            self.sets[feature_set.name] = stored[feature_set.name] = feature_set
 
     def all_rows(self, feature_set: FeatureSet) -> dict[str, Features]:
-        return self.rows[feature_set.name, feature_set.fingerprint]
+        return self._by_set[feature_set.name, feature_set.fingerprint]
 
     def tried_row(self, feature_set: FeatureSet, clip: Clip) -> Features | None:
-        """The clip's row, unless the clip has changed since it was made."""
         row = self.all_rows(feature_set).get(clip.clip_id)
-        return row if row and row.origin == self.origin(feature_set, clip) else None
+        return row if row and self.is_current(row) else None
 
     def tried(self, feature_set: FeatureSet) -> dict[str, Features]:
-        clips = (self.clips[key] for key in self.all_rows(feature_set) if key in self.clips)
-        return {c.clip_id: row for c in clips if (row := self.tried_row(feature_set, c))}
+        return {key: row for key, row in self.all_rows(feature_set).items() if self.is_current(row)}
 
     def current(self, feature_set: FeatureSet) -> dict[str, Features]:
         return {key: row for key, row in self.tried(feature_set).items() if row.status == DONE}
 
+    def file_of(self, feature_set: FeatureSet, clip: Clip, tail: bool = False) -> Path:
+        """Refuses a file that is not whole and current, or that lacks a wanted tail."""
+        row, name, command = self.tried_row(feature_set, clip), feature_set.name, self.command
+        if row is None:
+            raise MlbError(f'Clip "{clip.clip_id}" has no current "{name}". Run: {command(name)}')
+        if row.error:
+            raise MlbError(f'Clip "{clip.clip_id}" failed in {command(name)}: {row.error}')
+        if not is_intact(self.store.root, row):
+            raise MlbError(f"{row.path} is missing or damaged. Repair it: {command(name)}")
+        if tail and not row.has_tail:
+            raise MlbError(f'"{name}" was made before negatives were indexed. Run: {command(name)}')
+        return self.store.root / row.path
+
     @cached_property
     def _has_negatives(self) -> bool:
-        return any(clip.kind == Kind.NEGATIVE for clip in self.clips.values())
+        return any(clip.kind == Kind.NEGATIVE for clip in self.snapshot.clips.values())
 
     def needs_tail(self, feature_set: FeatureSet, clip: Clip) -> bool:
         return feature_set.sees_context and self._has_negatives and clip.kind != Kind.CONTINUOUS
 
-    def finished(
-        self, feature_set: FeatureSet, is_stored: Callable[[Path, Output], bool] = is_intact
-    ) -> set[str]:
-        """The clips that `mlb features` has nothing more to do for."""
+    def row_to_fill(
+        self, row_type: type[FeatureRow], feature_set: FeatureSet, clip: Clip, *inputs: object
+    ) -> FeatureRow:
+        """Nothing finished is overwritten: other settings or `inputs` give another path."""
+        origin = self.snapshot.origin(clip, imported := not feature_set.method)
+        version = fingerprint(origin, *inputs) if inputs else origin
+        top = "poses" if feature_set.is_pose else f"features/{file_name(feature_set.name)}"
+        name = f"{file_name(clip.clip_id)}.{version[:8]}.safetensors"
+        return row_type(
+            name=feature_set.name,
+            set_fingerprint=feature_set.fingerprint,
+            clip_id=clip.clip_id,
+            origin=origin,
+            imported=imported,
+            has_tail=self.needs_tail(feature_set, clip),
+            path=f"data/{top}/{feature_set.fingerprint}/{name}",
+        )
+
+    def holds(self, feature_set: FeatureSet, wanted: Features) -> Features | None:
+        """The clip's row, if it has the very file that `wanted` would get."""
+        row = self.all_rows(feature_set).get(wanted.clip_id)
+        return row if row and row.path == wanted.path and self.is_stored(row) else None
+
+    def settled(self, feature_set: FeatureSet) -> set[str]:
+        """The clips with nothing more to do. One with no pitcher has failed, and yet has a file."""
         return {
             clip_id
-            for clip_id, row in self.current(feature_set).items()
-            if row.has_tail >= self.needs_tail(feature_set, self.clips[clip_id])
-            and is_stored(self.store.root, row)
+            for clip_id, row in self.tried(feature_set).items()
+            if row.has_tail >= self.needs_tail(feature_set, self.snapshot.clips[clip_id])
+            and self.is_stored(row)
         }
+
+    def groups(self) -> list[Group[Features]]:
+        own = [name for name, known in sorted(self.sets.items()) if not known.is_pose]
+        groups = [Group(name, self.command(name), self.all_rows(self.sets[name])) for name in own]
+        return groups if self.sets else [Group("", "mlb features", {})]
+
+    def files(self, row: Features) -> list[Features]:
+        return [row]
+
+    def is_imported(self, row: Features) -> bool:
+        return row.imported
+
+    def can_make_again(self, row: Features) -> bool:
+        """Frames of the same size stand in for a video that is gone."""
+        known, clip = self.sets.get(row.name), self.snapshot.clips[row.clip_id]
+        if known and known.fingerprint == row.set_fingerprint and known.fps and known.size:
+            frames = Extraction(known.fps, known.size, flow=known.stream == Stream.FLOW)
+            if FrameRows(self.snapshot).is_finished(clip, frames):
+                return True
+        return super().can_make_again(row)
+
+    def all_paths(self) -> set[str]:
+        """Also each clip's earlier versions, which no row names any more."""
+        paths, root = super().all_paths(), self.store.root
+        stems = {path.rsplit(".", 2)[0] for path in paths}
+        folders = {path.rpartition("/")[0] for path in paths}
+        found = (
+            f"{at}/{file.name}" for at in folders for file in (root / at).glob("*.safetensors")
+        )
+        return paths | {path for path in found if path.rsplit(".", 2)[0] in stems}
+
+    def keep_only(self, rows: list[Features]) -> None:
+        """A computed set that has lost all its rows gives up its name."""
+        super().keep_only(rows)
+        left = {row.set_fingerprint for row in rows}
+        with self.store.changing_feature_sets() as stored:
+            for name, known in list(stored.items()):
+                is_own = known.is_pose == self.holds_poses
+                if is_own and known.method and known.fingerprint not in left:
+                    del stored[name]
+            if IMPORTED_POSES in left:
+                stored.setdefault(POSE, pose_set(None))
+
+
+class PoseSets(FeatureSets):
+    """As a stage's outputs, it has the rows of `mlb pose`."""
+
+    holds_poses = True
+
+    def groups(self) -> list[Group[Features]]:
+        if (known := self.sets.get(POSE)) is None or not known.is_pose:
+            return []
+        label, rows = known.backbone or "imported", self.all_rows(known)
+        return [Group(label, self.command(POSE), rows, (Kind.SEGMENTED,))]

@@ -8,31 +8,31 @@ import uuid
 import zlib
 from collections.abc import Iterator
 from contextlib import AbstractContextManager, contextmanager, suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import lru_cache
 from pathlib import Path
-from typing import TypedDict
+from typing import TypeVar
 
 from mlbcli.core.errors import StopStage
+from mlbcli.core.options import fingerprint
 from mlbcli.core.records import DONE, Output
 
 _SAMPLES, _SAMPLE_BYTES = 64, 1 << 15
 _SPARE_DISK_BYTES = 200_000_000
 
-
-class Written(TypedDict):
-    """The `Output` columns of a finished file."""
-
-    status: str
-    path: str
-    size_bytes: int
-    modified_ns: int
-    crc32: int
+FileRow = TypeVar("FileRow", bound=Output)
 
 
 def file_name(text: str) -> str:
     """Any id as one path component. Different ids give different names."""
     return re.sub(r'^\.|[\x00-\x1f%/\\:*?"<>|]', lambda match: f"%{ord(match[0]):02X}", text)
+
+
+def shortened(text: str, most_bytes: int) -> str:
+    """For part of a file's name. Texts that differ only past the limit still differ."""
+    if len(encoded := text.encode()) <= most_bytes:
+        return text
+    return f"{encoded[: most_bytes - 9].decode(errors='ignore')}-{fingerprint(text)[:8]}"
 
 
 @contextmanager
@@ -95,9 +95,8 @@ def _sampled_digest(path: Path, size: int, *version: int) -> str:
 
 def is_present(root: Path, output: Output) -> bool:
     try:
-        return (
-            output.status == DONE and os.stat(f"{root}/{output.path}").st_size == output.size_bytes
-        )
+        size = output.size_bytes
+        return size > 0 and os.stat(f"{root}/{output.path}").st_size == size
     except FileNotFoundError:
         return False
 
@@ -131,18 +130,15 @@ class Writer:
         target = self.root / path
         return replacing(target, self.scratch / f"{uuid.uuid4().hex}{target.suffix}")
 
-    def describe(self, path: str) -> Written:
-        file = self.root / path
-        stat = file.stat()
-        return Written(
-            status=DONE,
-            path=path,
-            size_bytes=stat.st_size,
-            modified_ns=stat.st_mtime_ns,
-            crc32=checksum(file),
+    def finished(self, row: FileRow) -> FileRow:
+        """The row of a file that has just been written."""
+        stat, crc32 = (self.root / row.path).stat(), checksum(self.root / row.path)
+        size, modified = stat.st_size, stat.st_mtime_ns
+        return replace(
+            row, status=DONE, error=None, size_bytes=size, modified_ns=modified, crc32=crc32
         )
 
-    def write(self, path: str, content: bytes) -> Written:
-        with self.writing(path) as draft:
+    def write(self, row: FileRow, content: bytes) -> FileRow:
+        with self.writing(row.path) as draft:
             draft.write_bytes(content)
-        return self.describe(path)
+        return self.finished(row)

@@ -1,52 +1,32 @@
 """A clip's frames and flow, read from the chunks of its video."""
 
 from collections.abc import Iterable, Iterator
-from contextlib import suppress
 from functools import cached_property, lru_cache
 from pathlib import Path
 
 import numpy as np
-from numpy.typing import NDArray
 
 from mlbcli.core.errors import MlbError
-from mlbcli.core.options import DEFAULT_FPS, Stream
-from mlbcli.core.records import DONE, Chunk, Clip, Frames, Video
-from mlbcli.core.timeline import SECOND, Sampling, Times
-from mlbcli.store.files import is_present, read_checked
-from mlbcli.store.frame_rows import FrameRows
-from mlbcli.store.layout import Store
+from mlbcli.core.names import Stream
+from mlbcli.core.options import DEFAULT_FPS
+from mlbcli.core.records import DONE, Chunk, Clip, Frames
+from mlbcli.core.timeline import Sampling, Times
+from mlbcli.store.files import read_checked
+from mlbcli.store.frame_rows import FrameRows, sample_range
+from mlbcli.store.snapshot import Snapshot
 from mlbcli.video.media import chunks as codec
 from mlbcli.video.media.frame_index import FrameIndex
 from mlbcli.video.media.pictures import Pixels
 
 
-def chunk_ids(row: Frames, stream: Stream) -> tuple[str, ...]:
+def clip_chunks(row: Frames, stream: Stream, chunks: dict[str, Chunk]) -> list[Chunk]:
     ids = row.rgb_chunks if stream is Stream.RGB else row.flow_chunks
     if ids is None:
         raise MlbError(f'Clip "{row.clip_id}" has no flow. Run: mlb extract --fps {row.fps:g}')
-    return ids
-
-
-def clip_chunks(row: Frames, stream: Stream, chunks: dict[str, Chunk]) -> list[Chunk]:
     try:
-        return [chunks[chunk_id] for chunk_id in chunk_ids(row, stream)]
+        return [chunks[chunk_id] for chunk_id in ids]
     except KeyError:
         raise MlbError(f'The frames of "{row.clip_id}" are gone. Run: mlb extract') from None
-
-
-def sample_range(row: Frames, stream: Stream) -> range:
-    """Flow number k leads from sample k to the next, so a clip has one fewer."""
-    return range(row.first_sample, row.first_sample + row.samples - (stream is Stream.FLOW))
-
-
-def sample_times(sampling: Sampling, clip: Clip, row: Frames) -> Times:
-    """By the clip's times, as frames may have been renumbered since more of a video was fetched."""
-    samples = sampling.between(clip.start_s, clip.end_s)
-    if len(samples) != row.samples:
-        raise MlbError(
-            f'The frames of "{clip.clip_id}" no longer fit its video. Run: mlb extract --force'
-        )
-    return sampling.times[samples.start : samples.stop]
 
 
 def read_samples(
@@ -68,15 +48,15 @@ def read_samples(
 class StoredFrames(FrameRows):
     """What `mlb extract` holds for the clips as they are now."""
 
-    def __init__(self, store: Store, videos: dict[str, Video]) -> None:
-        super().__init__(store, videos)
+    def __init__(self, snapshot: Snapshot) -> None:
+        super().__init__(snapshot)
         self._sampling = lru_cache(64)(self._load_sampling)
 
     def row(self, clip: Clip, fps: float) -> Frames:
         if (row := self.tried_row(clip, fps)) is None:
             raise MlbError(
-                f'Clip "{clip.clip_id}" has no current frames at {fps:g} fps. Run: mlb extract '
-                f"--fps {fps:g}"
+                f'Clip "{clip.clip_id}" has no current frames at {fps:g} fps. '
+                f"Run: mlb extract --fps {fps:g}"
             )
         if row.status != DONE:
             raise MlbError(f'Clip "{clip.clip_id}" failed in mlb extract: {row.error}')
@@ -88,19 +68,22 @@ class StoredFrames(FrameRows):
 
     def any_row(self, clip: Clip) -> Frames | None:
         """At the rate nearest to the usual one that has the clip's pictures on disk."""
-        for fps in self._rates:
-            with suppress(MlbError):
-                chunks = clip_chunks(row := self.row(clip, fps), Stream.RGB, self.chunks)
-                if all(is_present(self.store.root, chunk) for chunk in chunks):
-                    return row
-        return None
+        rows = (self.tried_row(clip, fps) for fps in self._rates)
+        return next((row for row in rows if row and self.is_usable(row)), None)
 
     def _load_sampling(self, video_id: str, fps: float) -> Sampling:
-        index = FrameIndex.load(self.store.frame_index_path(self.videos[video_id]))
+        index = FrameIndex.load(self.store.frame_index_path(self.snapshot.videos[video_id]))
         return index.timeline.sampling(fps)
 
-    def times_s(self, clip: Clip, row: Frames) -> NDArray[np.float64]:
-        return sample_times(self._sampling(clip.video_id, row.fps), clip, row) / SECOND
+    def times(self, clip: Clip, row: Frames) -> Times:
+        """By the clip's times, as frames may be renumbered when more of a video is fetched."""
+        sampling = self._sampling(clip.video_id, row.fps)
+        samples = sampling.between(clip.start_s, clip.end_s)
+        if len(samples) != row.samples:
+            raise MlbError(
+                f'The frames of "{clip.clip_id}" no longer fit its video. Run: mlb extract --force'
+            )
+        return sampling.times[samples.start : samples.stop]
 
     def read(
         self, row: Frames, stream: Stream, places: Iterable[int] | None = None

@@ -1,5 +1,6 @@
 """Where a workspace keeps its manifests and files, and who may write them."""
 
+import os
 import shutil
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -8,6 +9,7 @@ from typing import Any
 
 from filelock import FileLock, Timeout
 
+from mlbcli.annotations.video_ids import is_url
 from mlbcli.core import records
 from mlbcli.core.errors import MlbError
 from mlbcli.core.options import fingerprint
@@ -18,30 +20,40 @@ SYNTHETIC_MARK = "SYNTHETIC"
 SHARED_MANIFEST_WAIT_S = 60
 
 
+class Busy(MlbError):
+    """Another command holds a lock."""
+
+
 class Store:
     def __init__(self, root: Path) -> None:
         self.root = root.resolve()
-        self.videos = self._manifest("videos", records.Video, "video_id")
-        self.clips = self._manifest("clips", records.Clip, "clip_id")
-        self.events = self._manifest("events", records.Event, "clip_id", "number")
-        self.captions = self._manifest("captions", records.Caption, "video_id", "number")
-        self.cuts = self._manifest("cuts", records.Cut, "clip_id")
-        self.chunks = self._manifest("chunks", records.Chunk, "chunk_id")
-        self.frames = self._manifest("frames", records.Frames, "clip_id", "fps")
-        self.feature_sets = self._manifest("feature_sets", records.FeatureSet, "name")
-        self.features = self._manifest(
+        self.videos = self.manifest("videos", records.Video, "video_id")
+        self.clips = self.manifest("clips", records.Clip, "clip_id")
+        self.events = self.manifest("events", records.Event, "clip_id", "number")
+        self.captions = self.manifest("captions", records.Caption, "video_id", "number")
+        self.chunks = self.manifest("chunks", records.Chunk, "chunk_id")
+        self.frames = self.manifest("frames", records.Frames, "clip_id", "fps")
+        self.feature_sets = self.manifest("feature_sets", records.FeatureSet, "name")
+        self.features = self.manifest(
             "features", records.Features, "name", "set_fingerprint", "clip_id"
         )
-        self.poses = self._manifest("poses", records.Pose, "set_fingerprint", "clip_id")
-        self.runs = self._manifest("runs", records.Run, "run")
+        self.poses = self.manifest("poses", records.Pose, "set_fingerprint", "clip_id")
+        self.runs = self.manifest("runs", records.Run, "run")
 
-    def _manifest(self, name: str, row_type: type[Row], *key: str) -> Manifest[Row]:
+    def manifest(self, name: str, row_type: type[Row], *key: str) -> Manifest[Row]:
         return Manifest(self.root / "manifests" / f"{name}.parquet", row_type, key)
 
     def indexed_clips(self) -> dict[str, records.Clip]:
         if not (clips := self.clips.read()):
             raise MlbError(f"No clips are indexed in {self.root}. Run: mlb index [PATH...]")
         return clips
+
+    def stored_location(self, location: str) -> str:
+        """Paths inside the workspace are kept relative, so that it can be moved."""
+        if is_url(location):
+            return location
+        path = Path(os.path.normpath(location))
+        return str(path.relative_to(self.root) if path.is_relative_to(self.root) else path)
 
     @property
     def is_synthetic(self) -> bool:
@@ -70,7 +82,7 @@ class Store:
         try:
             lock.acquire(timeout=wait_s)
         except Timeout:
-            raise MlbError(
+            raise Busy(
                 f"Another mlb command is writing {name} in {self.root}. Wait for it to end."
             ) from None
         try:
@@ -86,12 +98,16 @@ class Store:
             self.feature_sets.write(sets.values())
 
     @contextmanager
-    def writing(self, *manifests: Manifest[Any]) -> Iterator[Writer]:
-        """Become the one writer of these manifests, and clear up after a killed one."""
-        name = manifests[0].path.stem
-        scratch = self.root / "data" / f".scratch-{name}"
-        with self.lock(name):
+    def owning(self, manifest: Manifest[Any]) -> Iterator[Path]:
+        """Become a stage's one writer, and clear up after a killed one. It needs no free space."""
+        scratch = self.root / "data" / f".scratch-{manifest.path.stem}"
+        with self.lock(manifest.path.stem):
             shutil.rmtree(scratch, ignore_errors=True)
+            yield scratch
+
+    @contextmanager
+    def writing(self, *manifests: Manifest[Any]) -> Iterator[Writer]:
+        with self.owning(manifests[0]) as scratch:
             scratch.mkdir(parents=True, exist_ok=True)
             for manifest in manifests:
                 manifest.fold()

@@ -6,27 +6,30 @@ to a journal beside it, which readers apply and the writer folds in when it ends
 
 import json
 import types
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from contextlib import suppress
 from dataclasses import dataclass
 from operator import attrgetter
 from pathlib import Path
 from typing import Any, Generic, TypeVar, get_args, get_origin, get_type_hints
 
+import msgspec
 import pyarrow as pa
 
-from mlbcli.store.migrations import migrated
+from mlbcli.store.migrations import migrate_rows
 from mlbcli.store.parquet import damaged, read_table, write_table
 
 Row = TypeVar("Row")
 
-_SCALARS = {str: pa.string(), int: pa.int64(), float: pa.float64(), bool: pa.bool_()}
+_SCALARS = {int: pa.int64(), float: pa.float64(), bool: pa.bool_()}
 
 
 def _arrow_type(hint: Any) -> pa.DataType:
     if isinstance(hint, types.UnionType):
         return _arrow_type(get_args(hint)[0])
-    return pa.list_(_SCALARS[get_args(hint)[0]]) if get_origin(hint) is tuple else _SCALARS[hint]
+    if get_origin(hint) is tuple:
+        return pa.list_(_arrow_type(get_args(hint)[0]))
+    return pa.string() if issubclass(hint, str) else _SCALARS[hint]
 
 
 @dataclass(frozen=True)
@@ -42,33 +45,37 @@ class Manifest(Generic[Row]):
         return pa.schema([(name, _arrow_type(hints[name])) for name in names])
 
     @property
+    def key_of(self) -> Callable[[Row], Any]:
+        """A value if the key is one column, and otherwise a tuple."""
+        return attrgetter(*self.key)
+
+    @property
     def _journal(self) -> Path:
         return self.path.with_suffix(".journal")
 
     def read(self) -> dict[Any, Row]:
-        """Rows by key: a value if the key is one column, and otherwise a tuple."""
         # The journal comes first: if it is folded in meanwhile, its rows are merely read twice.
         try:
             *whole_lines, _torn = self._journal.read_bytes().split(b"\n")
         except FileNotFoundError:
             whole_lines = []
-        schema, stored = self.schema, []
-        if self.path.exists():
-            table = read_table(self.path)
-            if not (known := [name for name in schema.names if name in table.column_names]):
-                raise damaged(self.path, "it has none of the columns")
-            stored = table.select(known).to_pylist()
+        stored = read_table(self.path).to_pylist() if self.path.exists() else []
         for line in whole_lines:
             with suppress(ValueError):  # A power cut can garble a line; its work is done again.
                 stored += json.loads(line)
-        stored = migrated(self.path.stem, stored)
-        if stored and (lacking := [name for name in schema.names if name not in stored[0]]):
-            raise damaged(self.path, f'it has no column "{lacking[0]}"')
-        for name in (column.name for column in schema if pa.types.is_list(column.type)):
-            for fields in stored:
-                fields[name] = None if fields[name] is None else tuple(fields[name])
-        key = attrgetter(*self.key)
-        return {key(row): row for row in (self.row_type(**fields) for fields in stored)}
+        try:
+            migrate_rows(self.path.stem, stored)
+            if stored and (
+                lacking := [name for name in self.schema.names if name not in stored[0]]
+            ):
+                raise KeyError(lacking[0])
+            # It is not strict, as pandas saves whole numbers with gaps among them as floats.
+            rows = msgspec.convert(stored, types.GenericAlias(list, self.row_type), strict=False)
+        except KeyError as error:
+            raise damaged(self.path, f'it has no column "{error.args[0]}"') from error
+        except msgspec.ValidationError as error:
+            raise damaged(self.path, error) from error
+        return dict(zip(map(self.key_of, rows), rows, strict=True))
 
     def write(self, rows: Iterable[Row]) -> None:
         write_table(self.path, pa.Table.from_pylist([vars(row) for row in rows], self.schema))

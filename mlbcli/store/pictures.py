@@ -9,12 +9,13 @@ import numpy as np
 from numpy.typing import NDArray
 
 from mlbcli.core.errors import MlbError
-from mlbcli.core.options import DEFAULT_FPS, Stream
+from mlbcli.core.names import Stream
+from mlbcli.core.options import DEFAULT_FPS
 from mlbcli.core.records import Clip, Frames
 from mlbcli.core.timeline import SECOND
 from mlbcli.store.frames import StoredFrames
+from mlbcli.store.identity import is_fetched
 from mlbcli.store.source import Source
-from mlbcli.store.videos import is_fetched
 from mlbcli.video.media.decode import read_video
 from mlbcli.video.media.frame_index import FrameIndex
 from mlbcli.video.media.pictures import Pixels, rgb_pictures
@@ -40,13 +41,12 @@ class Pictures:
     def of(self, clip: Clip, short_side: int) -> Footage:
         """Stored frames are much the quicker to read."""
         if row := self.stored.any_row(clip):
-            return Footage(
-                self.stored.times_s(clip, row), partial(self.stored.read, row, Stream.RGB), row
-            )
+            times_s = self.stored.times(clip, row) / SECOND
+            return Footage(times_s, partial(self.stored.read, row, Stream.RGB), row)
         return self.from_video(clip, short_side)
 
     def from_video(self, clip: Clip, short_side: int, fps: float = DEFAULT_FPS) -> Footage:
-        video = self.stored.videos[clip.video_id]
+        video = self.stored.snapshot.videos[clip.video_id]
         if not video.status or not is_fetched(video, clip):
             raise MlbError(
                 f'The video of "{clip.clip_id}" has not been fetched. '

@@ -1,25 +1,19 @@
 """A clip's stored tracks."""
 
-from dataclasses import dataclass, replace
-from pathlib import Path
+from dataclasses import dataclass
+from typing import Self
 
 import numpy as np
 from numpy.typing import NDArray
 
-from mlbcli.core.records import DONE, Features, FeatureSet, Pose
+from mlbcli.core.records import Clip, FeatureSet, Pose
 from mlbcli.core.timeline import nearest
 from mlbcli.store.feature_files import read_times, read_tracks
 from mlbcli.store.features import FeatureSets
-from mlbcli.store.files import is_intact
 from mlbcli.store.pictures import Footage
 from mlbcli.video.media.pictures import Pixels
 from mlbcli.video.pose.drawing import draw_person
 from mlbcli.video.pose.tracking import Tracks
-
-
-def has_tracks(root: Path, row: Features) -> bool:
-    """A row that failed for want of a pitcher has them too."""
-    return bool(row.size_bytes) and is_intact(root, replace(row, status=DONE))
 
 
 @dataclass(frozen=True)
@@ -29,11 +23,10 @@ class ClipPoses:
     tracks: Tracks
 
     @classmethod
-    def of(
-        cls, sets: FeatureSets, feature_set: FeatureSet | None, clip_id: str
-    ) -> "ClipPoses | None":
-        row = sets.tried_row(feature_set, sets.clips[clip_id]) if feature_set else None
-        if not isinstance(row, Pose) or not has_tracks(sets.store.root, row):
+    def of(cls, sets: FeatureSets, feature_set: FeatureSet | None, clip: Clip) -> Self | None:
+        """A row that failed for want of a pitcher has tracks too."""
+        row = sets.tried_row(feature_set, clip) if feature_set else None
+        if not isinstance(row, Pose) or not sets.is_stored(row):
             return None
         path = sets.store.root / row.path
         return cls(row, read_times(path), Tracks(**read_tracks(path)))

@@ -7,8 +7,8 @@ from pathlib import Path
 from mlbcli.core.errors import MlbError
 from mlbcli.core.records import DONE, Video
 from mlbcli.core.timeline import Sampling
+from mlbcli.store.identity import video_state
 from mlbcli.store.layout import Store
-from mlbcli.store.origin import video_is_unchanged
 from mlbcli.video.media.frame_index import FrameIndex
 
 
@@ -24,7 +24,7 @@ class Source:
         if video.status != DONE or not video.path:
             raise MlbError(f"Video {video.video_id} is not ready: {video.error}")
         path = store.root / video.path
-        if not video_is_unchanged(store.root, video):
+        if video_state(store.root, video) != DONE:
             raise MlbError(
                 f"{video.path} has changed or gone since it was verified. Run: mlb download"
             )

@@ -1,25 +1,22 @@
 """`mlb status`: a query on the manifests. It opens no video."""
 
 from collections import Counter
-from collections.abc import Collection, Iterable
+from collections.abc import Collection
 from dataclasses import dataclass, field
 
-from mlbcli.core.options import DEFAULT_FPS, DEFAULT_SIZE, POSE, Kind
-from mlbcli.core.records import DONE, FAILED, Clip, Video
+from mlbcli.core.options import Training, command_line
+from mlbcli.core.progress import byte_size, counted
+from mlbcli.core.records import DONE, FAILED, MISSING, STALE, Clip, State
 from mlbcli.experiments.runs import RunSettings, run_folders
-from mlbcli.experiments.task_inputs import staleness
+from mlbcli.experiments.task_inputs import Experiments
 from mlbcli.models.tasks import TASKS
-from mlbcli.store.features import FeatureSets
-from mlbcli.store.files import disk_used, is_present
+from mlbcli.output.table import Table
+from mlbcli.stages.catalogue import STAGES
+from mlbcli.store.files import disk_used
+from mlbcli.store.identity import is_fetched, video_state
 from mlbcli.store.layout import Store
-from mlbcli.store.origin import origin, video_is_unchanged
-from mlbcli.store.videos import is_fetched
+from mlbcli.store.snapshot import ClipRow, Group, Outputs, Snapshot
 from mlbcli.workflows.planner.advice import next_command
-
-STALE, MISSING = "stale", "missing"
-
-# A state, and the error if it failed.
-State = tuple[str, str | None]
 
 
 @dataclass
@@ -46,153 +43,97 @@ class Status:
 
 
 def status(store: Store) -> Status:
-    if not (clips := store.clips.read()):
+    snapshot = Snapshot(store, thorough=False)
+    if not (clips := snapshot.rows(store.clips)):
         return Status(str(store.root))
-    sets = FeatureSets(store, clips)
-    origins = {clip_id: origin(clip, sets.videos[clip.video_id]) for clip_id, clip in clips.items()}
-    stored = store.videos.read()
-    videos = [stored[video_id] for video_id in {clip.video_id for clip in clips.values()}]
-    data = [_videos(store, videos), *_frames(store, origins), *_features(sets)]
-    is_stale, folders = staleness(sets), run_folders(store.root)
-    runs: dict[str, list[RunSettings]] = {DONE: [], STALE: []}
-    states: list[State] = [(FAILED, folder.problem) for folder in folders if folder.problem]
-    for settings in (folder.card.settings for folder in folders if not folder.problem):
-        runs[state := STALE if is_stale(settings) else DONE].append(settings)
+    videos = [snapshot.videos[key] for key in {clip.video_id for clip in clips.values()}]
+    size = sum(disk_used(store.root / v.path) for v in videos if v.path and not v.adopted)
+    states = [(video_state(store.root, video), video.error) for video in videos]
+    stages = [_tally("download", "", states, size, "mlb download")]
+    for stage, outputs_in in STAGES.items():
+        outputs = outputs_in(snapshot)
+        stages += [_tally_group(stage, outputs, group) for group in outputs.groups()]
+
+    experiments, folders = Experiments(snapshot), run_folders(store.root)
+    runs: dict[State, list[RunSettings]] = {DONE: [], STALE: []}
+    states = [(FAILED, folder.problem) for folder in folders if folder.problem]
+    for card in (folder.card for folder in folders if not folder.problem):
+        runs[state := STALE if experiments.is_stale(card) else DONE].append(card.settings)
         states.append((state, None))
     size = sum(disk_used(folder.path) for folder in folders)
-    trained = _tally("train", "", states, size, f"mlb train{_task_option(clips.values())}")
     return Status(
         root=str(store.root),
         clips=len(clips),
-        stages=[data[0], _cuts(store, origins), *data[1:], trained],
+        stages=[*stages, _tally("train", "", states, size, _train_command(clips.values()))],
         # It counts old settings' files and unfinished downloads too.
         bytes=sum(disk_used(store.root / top) for top in ("data", "manifests", "runs")),
-        next=_next(sets, data, runs[DONE], runs[STALE]),
+        next=_next(experiments, stages, runs[DONE], runs[STALE]),
         videos_in_parts=sum(video.parts is not None for video in videos),
     )
 
 
 def _next(
-    sets: FeatureSets, data: list[StageStatus], current: list[RunSettings], stale: list[RunSettings]
+    experiments: Experiments,
+    stages: list[StageStatus],
+    current: list[RunSettings],
+    stale: list[RunSettings],
 ) -> str:
     # No plan can bring an import up to date.
-    imports = (stage.command for stage in data if stage.stale and "--import" in stage.command)
+    imports = (stage.command for stage in stages if stage.stale and "--import" in stage.command)
+    if command := next(imports, None) or next_command(experiments, current, stale):
+        return command
     # With no labels there is no table to plan for, but the stages can still be run.
-    unfetched = sum(
-        not is_fetched(sets.videos[clip.video_id], clip) for clip in sets.clips.values()
-    )
-    unfinished = (
-        stage.command
-        for stage in data
-        if stage.stale or stage.missing > (0 if stage.stage == "download" else unfetched)
-    )
-    return (
-        next(imports, None) or next_command(sets, current, stale) or next(unfinished, "mlb audit")
-    )
+    clips, videos = experiments.snapshot.clips.values(), experiments.snapshot.videos
+    unfetched = sum(not is_fetched(videos[clip.video_id], clip) for clip in clips)
+    for stage in (stage for stage in stages if stage.stage != "cut"):
+        if stage.stale or stage.missing > (0 if stage.stage == "download" else unfetched):
+            return stage.command
+    return "mlb audit"
 
 
-def _tally(stage: str, name: str, states: Iterable[State], size: int, command: str) -> StageStatus:
-    listed = list(states)
-    counts = Counter(state for state, _ in listed)
-    errors = Counter(error for state, error in listed if state == FAILED and error)
-    done, failed, stale, missing = (counts[state] for state in (DONE, FAILED, STALE, MISSING))
-    return StageStatus(
-        stage, name, done, failed, stale, missing, size, dict(errors.most_common(3)), command
-    )
-
-
-def _state(is_current: bool, status: str, error: str | None, is_stored: bool) -> State:
-    if not is_current:
-        return STALE, None
-    return (status, error) if status == FAILED or is_stored else (MISSING, None)
-
-
-def _videos(store: Store, videos: list[Video]) -> StageStatus:
-    def state(video: Video) -> State:
-        if video.status == DONE and not video_is_unchanged(store.root, video):
-            return (STALE if (store.root / (video.path or "")).is_file() else MISSING), None
-        return video.status or MISSING, video.error
-
-    size = sum(disk_used(store.root / v.path) for v in videos if v.path and not v.adopted)
-    return _tally("download", "", map(state, videos), size, "mlb download")
-
-
-def _cuts(store: Store, origins: dict[str, str]) -> StageStatus:
-    rows = store.cuts.read()
-    stored = {
-        clip_id: row.size_bytes for clip_id, row in rows.items() if is_present(store.root, row)
-    }
-    states = (
-        _state(row.origin == current, row.status, row.error, clip_id in stored)
-        if (row := rows.get(clip_id))
-        else (MISSING, None)
-        for clip_id, current in origins.items()
-    )
-    return _tally("cut", "", states, sum(stored.values()), "mlb cut")
-
-
-def _frames(store: Store, origins: dict[str, str]) -> list[StageStatus]:
-    rows = store.frames.read()
-    stored = {
-        key: row.size_bytes
-        for key, row in store.chunks.read().items()
-        if is_present(store.root, row)
-    }
-    stages = []
-    for fps in sorted({row.fps for row in rows.values()} or {DEFAULT_FPS}):
-        states: list[State] = []
-        used: set[str] = set()
-        options = f" --fps {fps:g}" * (fps != DEFAULT_FPS)
-        for clip_id, current in origins.items():
-            if (row := rows.get((clip_id, fps))) is None:
-                states.append((MISSING, None))
-                continue
-            used.update(chunks := row.rgb_chunks + (row.flow_chunks or ()))
-            states.append(
-                _state(
-                    row.origin == current, row.status, row.error, all(c in stored for c in chunks)
-                )
-            )
-        finished = [row for row in rows.values() if row.fps == fps and row.status == DONE]
-        if finished:
-            options += f" --size {finished[-1].size}" * (finished[-1].size != DEFAULT_SIZE)
-            options += " --no-flow" * all(row.flow_chunks is None for row in finished)
-        size = sum(stored.get(chunk, 0) for chunk in used)
-        stages.append(_tally("extract", f"{fps:g} fps", states, size, f"mlb extract{options}"))
-    return stages
-
-
-def _features(sets: FeatureSets) -> list[StageStatus]:
-    stages = []
-    for name, feature_set in sorted(sets.sets.items()):
-        rows = sets.all_rows(feature_set)
-        stored = {
-            key: row.size_bytes for key, row in rows.items() if is_present(sets.store.root, row)
-        }
-        states = (
-            _state(
-                row.origin == sets.origin(feature_set, clip), row.status, row.error, key in stored
-            )
-            if (row := rows.get(key))
-            else (MISSING, None)
-            for key, clip in sets.clips.items()
-            if key in rows or not feature_set.is_pose or clip.kind == Kind.SEGMENTED
-        )
-        stage, label = (
-            (POSE, feature_set.backbone or "imported")
-            if feature_set.is_pose
-            else ("features", name)
-        )
-        stages.append(_tally(stage, label, states, sum(stored.values()), sets.command(name)))
-    return stages or [
-        _tally("features", "", [(MISSING, None)] * len(sets.clips), 0, "mlb features")
+def _tally_group(stage: str, outputs: Outputs[ClipRow], group: Group[ClipRow]) -> StageStatus:
+    states = [
+        (outputs.state(row), row.error) if (row := group.rows.get(key)) else (MISSING, None)
+        for key, clip in outputs.snapshot.clips.items()
+        if key in group.rows or clip.kind in group.kinds
     ]
+    files = (file for row in group.rows.values() for file in outputs.files(row))
+    sizes = {
+        file.path: file.size_bytes for file in files if file and outputs.snapshot.is_stored(file)
+    }
+    return _tally(stage, group.label, states, sum(sizes.values()), group.command)
 
 
-def _task_option(clips: Collection[Clip]) -> str:
-    """For annotations that have no labels, and so cannot give the default task."""
-    for name in ("activity", "type", "speed", "detect"):
-        task = TASKS[name]
+def _tally(
+    stage: str, name: str, states: list[tuple[State, str | None]], size: int, command: str
+) -> StageStatus:
+    counts = Counter(state for state, _ in states)
+    done, failed, stale, missing = (counts[state] for state in State)
+    errors = Counter(error for state, error in states if state == FAILED and error).most_common(3)
+    return StageStatus(stage, name, done, failed, stale, missing, size, dict(errors), command)
+
+
+def _train_command(clips: Collection[Clip]) -> str:
+    """For the first task that the annotations have answers for."""
+    for task in (task for task in TASKS.values() if task.column and not task.has_negatives):
         if any(clip.kind in task.kinds and task.answer(clip) for clip in clips):
-            return f" --task {name}" * (name != "activity")
-    return ""
+            return command_line("train", Training(task=task.name), Training(), "task")
+    return "mlb train"
+
+
+def status_table(found: Status) -> Table:
+    title = f"{found.root}: {found.clips:,} clips, {byte_size(found.bytes)}"
+    table = Table(title, ["Stage", "Done", "Failed", "Stale", "Missing", "Disk"], [])
+    for each in found.stages:
+        name, counts = (
+            f"{each.stage} {each.name}".strip(),
+            (each.done, each.failed, each.stale, each.missing),
+        )
+        table.rows.append([name, *(f"{count:,}" for count in counts), byte_size(each.bytes)])
+        table.notes += [
+            f"{name}, {count:,} failed: {error}" for error, count in each.errors.items()
+        ]
+    if found.videos_in_parts:
+        held = counted(found.videos_in_parts, "video")
+        table.notes.append(f"Held in parts: {held}. mlb download fetches the rest.")
+    return table

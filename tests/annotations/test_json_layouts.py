@@ -19,7 +19,7 @@ STRETCH = {"url": URL + "abcdefghijk", "start": 100, "end": 200, "subset": "test
 def read(tmp_path, content):
     path = tmp_path / "clips.json"
     path.write_text(content if isinstance(content, str) else json.dumps({"A": content}))
-    return read_annotations([path])
+    return read_annotations([path], lambda name, location: name)
 
 
 def test_event_times_move_to_the_videos_timeline(tmp_path):

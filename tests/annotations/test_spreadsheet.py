@@ -17,7 +17,7 @@ b,https://www.youtube.com/watch?v=abcdefghijk,10,17,testing,ball,,
 def read(tmp_path, content):
     path = tmp_path / "clips.csv"
     path.write_bytes(content if isinstance(content, bytes) else content.encode())
-    return read_annotations(annotation_files([path]))
+    return read_annotations(annotation_files([path]), lambda name, location: name)
 
 
 def test_a_clean_file(tmp_path):
@@ -82,7 +82,6 @@ def test_files_as_people_save_them_give_the_clean_result(tmp_path, content):
         (CLEAN.replace("speed", "Start"), 'two columns for "start"'),
         ("video;start;end\nv;1.234;1.240\n", 'row 2: the start "1.234" could be 1234'),
         ("video,start,end\n", "no clips"),
-        ("video,start,end\na/v.mp4,0,1\nb/v.mp4,2,3\n", 'would both have the video id "v"'),
         ("video,start,end\nftp://host/v.mp4,0,1\n", "not an http or https link"),
         (CLEAN.encode("utf-16"), "not UTF-8"),
     ],
@@ -96,7 +95,6 @@ def test_ids_are_made_from_the_video_and_times(tmp_path):
     annotations = read(tmp_path, "video,start,end,notes\nclips/Game 1.mp4,1.5,4,x\n")
     (clip,) = annotations.clips.values()
     assert (clip.clip_id, clip.labels) == ("Game 1_1.500-4.000", None)
-    assert annotations.sources == {"Game 1": str(tmp_path / "clips" / "Game 1.mp4")}
     assert annotations.notes == ["clips.csv: ignored the columns notes."]
 
 

@@ -2,11 +2,12 @@ import subprocess
 import sys
 
 import pytest
+import typer
 
 from mlbcli.cli.app import app
 from tests.support.cli import INSTALLED
 
-COMMANDS = [command.name for command in app.registered_commands]
+COMMANDS = list(typer.main.get_command(app).commands)
 
 
 @pytest.mark.parametrize("command", COMMANDS)

@@ -4,10 +4,12 @@ from pathlib import Path
 
 import pytest
 
-from mlbcli.core.options import PoseModel, Posing, Stream
+from mlbcli.core.names import PoseModel, Stream
+from mlbcli.core.options import Posing
 from mlbcli.models.backbones import catalogue
-from mlbcli.store.features import pose_set, posing_of
-from mlbcli.video.pose.models import VITPOSE_REPOSITORY, revision_of
+from mlbcli.store.features import pose_set
+from mlbcli.video.pose import VITPOSE_REPOSITORY
+from mlbcli.video.pose.models import revision_of
 
 
 @pytest.fixture
@@ -41,4 +43,4 @@ def test_each_revision_of_vitpose_makes_a_set_of_its_own(publish):
         publish(VITPOSE_REPOSITORY, revision)
         sets.append(pose_set(Posing(PoseModel.VITPOSE, 25, revision_of(PoseModel.VITPOSE))))
     assert sets[0].fingerprint != sets[1].fingerprint
-    assert posing_of(sets[0]).revision == "a" * 40
+    assert sets[0].method.revision == "a" * 40

@@ -14,11 +14,12 @@ def mlb(tmp_path_factory):
     mlb = Mlb(tmp_path_factory.mktemp("streams") / "workspace")
     mlb("index", small_release(mlb.root.parent / "release"))
     faint = telling(mlb, 0.15)
-    plant(mlb, "toy-rgb-25", faint)
+    plant(mlb, "toy-rgb-25", faint, "--framewise")
     plant(
         mlb,
         "toy-flow-25",
         lambda clip, generator: None if clip.clip_id == "s-g0-0" else faint(clip, generator),
+        "--framewise",
     )
     for task in ("activity", "pitch", "type", "speed", "detect"):
         mlb("train", "--task", task, "--epochs", 2, "--name", task)

@@ -7,7 +7,7 @@ import pytest
 
 from mlbcli.annotations.read import annotation_files, read_annotations
 from mlbcli.core.errors import MlbError
-from mlbcli.core.options import Part, SplitRule
+from mlbcli.core.names import Part, SplitRule
 from mlbcli.core.records import Clip
 from mlbcli.experiments.splits import split_clips
 
@@ -46,7 +46,8 @@ def frames_in_two_parts(parts):
 
 @pytest.fixture(scope="module")
 def released(real_data):
-    clips = read_annotations(annotation_files([real_data / "annotations"])).clips.values()
+    files = annotation_files([real_data / "annotations"])
+    clips = read_annotations(files, lambda name, location: name).clips.values()
     return [c for c in clips if c.kind != "continuous"], [
         c for c in clips if c.kind == "continuous"
     ]
@@ -118,3 +119,49 @@ def test_a_lone_new_video_joins_the_training_part():
 
     clips = [clip("a", "training"), clip("b", "testing"), clip("new", None)]
     assert split_clips(clips, SplitRule.CLEAN).parts[clips[2]] is Part.TRAIN
+
+
+def test_validation_stays_a_tenth_when_videos_without_subsets_are_added():
+    def clips(video_id, count, subset):
+        return [
+            Clip(
+                clip_id=f"{video_id}{n}",
+                kind="segmented",
+                video_id=video_id,
+                start_s=9 * n,
+                end_s=9 * n + 7,
+                subset=subset,
+            )
+            for n in range(count)
+        ]
+
+    stated = clips("a", 800, "training") + clips("b", 200, "testing")
+    for videos in range(6):
+        added = [clip for n in range(videos) for clip in clips(f"new{n}-", 1, None)]
+        assert len(split(stated + added, SplitRule.CLEAN).clips(Part.VALIDATION)) == 80
+
+
+@pytest.mark.parametrize("rule", SplitRule)
+@pytest.mark.parametrize("seed", range(3))
+def test_model_labelled_clips_are_only_trained_on_and_move_no_other(rule, seed):
+    checked, chance = random_clips(seed), random.Random(seed)
+    guessed = [
+        replace(
+            clip,
+            clip_id=f"guess{clip.clip_id}",
+            video_id=f"game{chance.randrange(9)}",
+            subset=chance.choice([None, "training", "validation", "testing"]),
+            flags=("model-labelled",),
+        )
+        for clip in random_clips(seed + 10)
+    ]
+    before = split(checked, rule).parts
+    parts = split_clips(checked + guessed, rule, {"game0", "game1", "game2"}).parts
+    assert {clip: part for clip, part in parts.items() if not clip.flags} == before
+    assert {part for clip, part in parts.items() if clip.flags} == {Part.TRAIN}
+    if rule is not SplitRule.RELEASED:
+        assert frames_in_two_parts(parts) == 0
+    if rule is SplitRule.GAME:
+        assert len({(c.video_id, part) for c, part in parts.items()}) == len(
+            {c.video_id for c in parts}
+        )

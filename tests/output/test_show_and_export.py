@@ -1,5 +1,6 @@
 import json
 import pickle
+from collections import defaultdict
 
 import cv2
 import numpy as np
@@ -11,6 +12,7 @@ import mlbcli
 from mlbcli.output.show import flow_colours
 from tests.support.cli import Mlb
 from tests.support.lamps import BACKBONE, FPS
+from tests.support.planted import plant, small_release, telling
 from tests.support.videos import decode
 
 RGB = f"{BACKBONE}-rgb-{FPS}"
@@ -145,3 +147,68 @@ def test_the_dataset_has_the_parts_and_targets_that_training_had(lamps, task, so
     assert batch.values.shape[:2] == batch.mask.shape
     with pytest.raises(mlbcli.MlbError, match="mlb extract --fps 25"):
         mlbcli.ClipDataset(lamps.workspace)
+
+
+def test_unknown_labels_missing_subsets_and_flags_read_back(mlb, tmp_path):
+    place = {"start": 0, "end": 1}
+    mlb.index_rows([{"video": "a", **place, "labels": "", "subset": "test"}], "a.csv")
+    mlb.index_rows([{"video": "b", **place, "speed": 90, "flags": "Model labelled"}], "b.csv")
+    mlb("export", "clips", "--output", path := tmp_path / "out.csv")
+    (other := Mlb(tmp_path / "other"))("index", path)
+    clips = [each.workspace.clips().drop(columns="annotation_file") for each in (mlb, other)]
+    pd.testing.assert_frame_equal(*clips)
+    assert clips[1].labels.isna().tolist() == [False, True]
+    assert list(clips[1]["flags"][1]) == ["model-labelled"]
+
+
+def event_map(database, results, least_iou):
+    """By ActivityNet's protocol on the testing subset, but with no interpolation."""
+    truths = defaultdict(list)
+    for clip_id, entry in database.items():
+        for event in entry["annotations"] if entry["subset"] == "testing" else ():
+            truths[event["label"]].append((clip_id, *event["segment"]))
+    found = [(e["score"], e["label"], key, *e["segment"]) for key in results for e in results[key]]
+    assert {label for _, label, *_ in found} <= truths.keys()
+    precisions = []
+    for label, true in truths.items():
+        unmatched, hits = set(true), []
+        for _, _, clip_id, start, end in sorted((e for e in found if e[1] == label), reverse=True):
+            ious = {
+                (key, a, b): (min(end, b) - max(start, a)) / (max(end, b) - min(start, a))
+                for key, a, b in unmatched
+                if key == clip_id
+            }
+            hits.append(bool(ious) and max(ious.values()) >= least_iou)
+            if hits[-1]:
+                unmatched.remove(max(ious, key=ious.get))
+        precisions.append((np.cumsum(hits) / np.arange(1, len(hits) + 1))[hits].sum() / len(true))
+    return np.mean(precisions)
+
+
+@pytest.mark.parametrize(("split", "has_all"), [("clean", True), ("game", True), ("clean", False)])
+def test_the_activitynet_pair_gives_the_event_map_of_eval(mlb, tmp_path, split, has_all):
+    # With events of whole steps, overlaps would equal a threshold, and rounding would decide.
+    mlb("index", small_release(tmp_path / "release", event_s=1.93))
+    plant(mlb, "toy", telling(mlb, 0.7), *(() if has_all else ("--games", "game0,game1")))
+    mlb(
+        "train",
+        "--task",
+        "detect",
+        "--head",
+        "mean",
+        "--split",
+        split,
+        "--epochs",
+        4,
+        "--name",
+        "d",
+    )
+    chosen = ("--split", split) if has_all else ("--run", "d")
+    mlb("export", "annotations", *chosen, "--output", tmp_path / "a.json")
+    mlb("export", "detections", "--run", "d", "--output", tmp_path / "d.json")
+    database = json.loads((tmp_path / "a.json").read_text())["database"]
+    results = json.loads((tmp_path / "d.json").read_text())["results"]
+    metrics = mlb("eval", "--json").json[0]["metrics"]
+    assert 0.1 < metrics["event_map_0.5"] < 0.95
+    for iou in (0.3, 0.5, 0.7):
+        assert event_map(database, results, iou) == pytest.approx(metrics[f"event_map_{iou}"])

@@ -11,7 +11,9 @@ import numpy as np
 import pytest
 
 from mlbcli.core.pinned import user_cache
+from mlbcli.stages.cut.outputs import Cuts
 from mlbcli.store.layout import Store
+from mlbcli.store.snapshot import Snapshot
 from tests.running.test_interruptions import EXTRACT, FEATURES, data_files, stop
 from tests.running.test_interruptions import pytestmark as needs_proc
 from tests.support.cli import Mlb
@@ -46,7 +48,8 @@ def results(mlb):
 def recorded(mlb):
     """When each fragment, and each file that a manifest vouches for, was written."""
     store = Store(mlb.root)
-    manifests = store.videos, store.cuts, store.chunks, store.features, store.poses
+    cuts = Cuts(Snapshot(store)).manifests
+    manifests = store.videos, *cuts, store.chunks, store.features, store.poses
     rows = [
         row for manifest in manifests for row in manifest.read().values() if row.status == "done"
     ]
@@ -71,7 +74,9 @@ def test_kills_change_no_result_and_undo_no_finished_work(
         video = request.getfixturevalue("real_data") / "footage" / "strike1.mp4"
     server.files = {f"v{n}.mp4": video.read_bytes() for n in range(3)}
     if stage in ("download-parts", "download-rest", "run"):
-        server.files = dict.fromkeys(server.files, indexed())
+        server.files = dict(
+            zip(server.files, map(indexed, ("even", "rounded ticks", "late start")), strict=True)
+        )
         # Slow replies, so that most kills fall among the fragments and not in Python's start.
         server.misbehave = lambda *_: time.sleep(0.15)
     spacing_s = 2 if stage in ("download-parts", "download-rest") else 0.5

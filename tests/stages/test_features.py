@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 from safetensors.torch import load_file, save_file
 
-from mlbcli.core.options import Stream
+from mlbcli.core.names import Stream
 from mlbcli.models.backbones.catalogue import find_weights
 from mlbcli.store.feature_files import read_features
 from tests.support.videos import draw_numbers, write_video

@@ -5,9 +5,9 @@ import numpy as np
 import pytest
 from sklearn.metrics import average_precision_score
 
-from mlbcli.models.heads import STEP_HEADS
 from mlbcli.models.training.loop import Trainer
 from tests.support.cli import Mlb
+from tests.support.heads import STEP_HEADS
 from tests.support.planted import WIDTH, plant, small_release, telling
 
 
@@ -15,7 +15,7 @@ from tests.support.planted import WIDTH, plant, small_release, telling
 def template(tmp_path_factory):
     mlb = Mlb(tmp_path_factory.mktemp("planted") / "workspace")
     mlb("index", small_release(mlb.root.parent / "release"))
-    plant(mlb, "toy", telling(mlb))
+    plant(mlb, "toy", telling(mlb), "--framewise")
     return mlb.root
 
 
@@ -109,7 +109,7 @@ def test_constant_features_score_chance_on_pitch(mlb, head):
             else None
         )
 
-    plant(mlb, "constant", constant)
+    plant(mlb, "constant", constant, "--framewise")
     result = trained(mlb, "--task", "pitch", "--head", head, "--features", "constant", epochs=3)
     assert result["metrics"]["balanced_accuracy"] == 0.5
     assert np.ptp(np.stack(mlb.run_file("run", "predictions").score), axis=0).max() < 1e-6
@@ -165,9 +165,9 @@ def test_a_run_is_never_overwritten_unasked(mlb):
     before = weights(mlb, "run")
     assert "already trained" in mlb("train", "--name", "run", "--epochs", 1).err
     assert "its epochs is 1, not 2" in mlb("train", "--name", "run", "--epochs", 2, status=2).err
-    plant(mlb, "toy", lambda clip, generator: generator.normal(size=(5, 2)))
+    plant(mlb, "toy", lambda clip, generator: generator.normal(size=(5, WIDTH)))
     assert (
-        "its feature width is 12, not 2"
+        "the feature files have changed"
         in mlb("train", "--name", "run", "--epochs", 1, status=2).err
     )
     assert weights(mlb, "run") == before

@@ -1,7 +1,7 @@
 import pytest
 
 from mlbcli import MlbError
-from mlbcli.core.records import Frames
+from mlbcli.core.records import Frames, Output
 from mlbcli.store.files import file_name
 from mlbcli.store.layout import Store
 
@@ -27,11 +27,11 @@ def test_journalled_rows_survive_a_kill_in_mid_line(tmp_path):
 def test_a_second_writer_of_one_stage_is_refused(tmp_path):
     store = Store(tmp_path)
     with (
-        store.writing(store.cuts),
         store.writing(store.features),
-        pytest.raises(MlbError, match="Another mlb command is writing cuts"),
+        store.writing(store.poses),
+        pytest.raises(MlbError, match="Another mlb command is writing poses"),
     ):
-        store.writing(store.cuts).__enter__()
+        store.writing(store.poses).__enter__()
 
 
 def test_a_damaged_manifest_is_named(tmp_path):
@@ -50,8 +50,8 @@ def test_a_failed_write_keeps_the_old_file(tmp_path):
             draft.write_bytes(b"half")
             raise OSError("disk full")
 
-    with store.writing(store.cuts) as writer:
-        writer.write("data/file", b"old")
+    with store.writing(store.features) as writer:
+        writer.write(Output(path="data/file"), b"old")
         with pytest.raises(OSError, match="disk full"):
             write_and_fail()
     assert [(path.name, path.read_bytes()) for path in (tmp_path / "data").iterdir()] == [

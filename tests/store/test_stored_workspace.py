@@ -2,12 +2,15 @@
 
 import json
 import shutil
+import tarfile
 from pathlib import Path
 
+import numpy as np
 import pytest
 
 from mlbcli.models.tasks import TASKS
 from mlbcli.models.training.blueprint import Blueprint
+from tests.support.cli import Mlb
 from tests.support.made_up_weights import answers
 from tests.support.people import stored_pixels
 from tests.support.videos import decode, read_numbers
@@ -56,3 +59,30 @@ def test_stored_weights_keep_their_names_shapes_and_meaning(run):
     width, classes = 54 if features == "pose" else 6, len(ANSWERS[run])
     model = Blueprint(TASKS[task], head, width, classes, features == "pose").build()
     assert answers(model, width) == pytest.approx(ANSWERS[run], rel=1e-3, abs=1e-4)
+
+
+def test_the_released_workspace_has_current_runs_that_give_its_answers(real_data, tmp_path):
+    with tarfile.open(real_data / "released-0.2.0.tar.xz") as archive:
+        archive.extractall(tmp_path, filter="data")
+    mlb = Mlb(tmp_path / "released-0.2.0")
+    answers = json.loads((mlb.root / "answers.json").read_text())
+    # Cleaning and indexing rewrite the manifests in today's format.
+    for command in (
+        ("status",),
+        ("clean", "features", "--unused"),
+        ("clean", "pose"),
+        ("index", mlb.root / "clips.csv"),
+    ):
+        mlb(*command)
+        results = {run["run"]: run for run in mlb("eval", "--json").json}
+        assert results.keys() == answers.keys()
+        for name, answer in answers.items():
+            assert not results[name]["stale"]
+            metrics = {key: results[name]["metrics"][key] for key in answer["metrics"]}
+            assert metrics == pytest.approx(answer["metrics"])
+            features = mlb.workspace.features(answer["clip_id"], answer["features"])
+            assert np.allclose(
+                mlb.workspace.run(name).scores(features), answer["scores"], atol=1e-4
+            )
+    mlb("clean", "features", "--force")
+    assert [run["run"] for run in mlb("eval", "--json").json if run["stale"]] == ["activity"]

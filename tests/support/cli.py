@@ -53,7 +53,7 @@ class Mlb:
                 main()
             except SystemExit as exit:
                 code = exit.code
-        assert code == status, err.getvalue()
+        assert code in (status if isinstance(status, tuple) else [status]), err.getvalue()
         return Reply(out.getvalue(), err.getvalue())
 
     def start(self, *arguments, largest_file=None, obey_permissions=False):

@@ -4,7 +4,7 @@ import json
 
 import numpy as np
 
-from mlbcli.core.options import ACTIVITIES
+from mlbcli.core.names import ACTIVITIES
 
 WIDTH = 12
 TYPES = {"fastball": 95.0, "slider": 86.0, "curveball": 77.0}
@@ -43,7 +43,7 @@ def telling(mlb, strength=3.0):
     return features_of
 
 
-def small_release(folder, games=5, pitches=24):
+def small_release(folder, games=5, pitches=24, event_s=2):
     """The three released layouts, with a third of the clips for testing."""
     generator = np.random.default_rng(0)
     outcomes = [["ball"], ["strike"], ["swing", "strike"], ["swing", "strike", "hit", "foul"]]
@@ -68,7 +68,7 @@ def small_release(folder, games=5, pitches=24):
                 "speed": speed,
             }
             at = float(generator.uniform(2, 15))
-            events = [{"label": label, "segment": [at, at + 2]} for label in labels]
+            events = [{"label": label, "segment": [at, at + event_s]} for label in labels]
             files["continuous"][f"c-{name}"] = shared | {"end": start + 20, "annotations": events}
             if number % 2:
                 files["negative"][f"n-{name}"] = {
@@ -79,3 +79,12 @@ def small_release(folder, games=5, pitches=24):
     for kind, entries in files.items():
         (folder / f"{kind}.json").write_text(json.dumps(entries))
     return folder
+
+
+def in_format_2(path):
+    """The fields that mlb 0.2 would have written in this run.json."""
+    card = json.loads(path.read_text()) | {"format_version": 2}
+    digests, _ = card.pop("digests"), card.pop("learnt_classes")
+    card["settings"] |= {key: digests[key] for key in ("annotations", "feature_files")}
+    del card["settings"]["features"]["framewise"], card["timing"]["is_assumed"]
+    return card

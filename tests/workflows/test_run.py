@@ -12,6 +12,7 @@ from mlbcli.core.options import fingerprint
 from mlbcli.store.layout import Store
 from tests.support.cli import Mlb
 from tests.support.people import import_poses, pitcher, scene
+from tests.support.planted import in_format_2
 from tests.support.server import Fault
 
 RESNET = "timm/resnet18.a1_in1k"
@@ -24,8 +25,8 @@ WORK = ("Disk estimate", "Extracting", "Computing", "Training")
 def table(tube, indexed, tmp_path):
     """Two games, each with four pitches, one of which has no speed, and a negative."""
     lines = ["clip_id,video,start,end,labels,speed,kind,subset"]
-    for game, subset in (("one", "training"), ("two", "testing")):
-        link = tube.offer(game, indexed())
+    for game, subset, variant in (("one", "training", "even"), ("two", "testing", "rounded ticks")):
+        link = tube.offer(game, indexed(variant))
         for n in range(4):
             times, speed = f"{8 * n + 2},{8 * n + 2.6}", 90 + n if n else ""
             lines.append(f"{game}{n},{link},{times},{'ab'[n % 2]},{speed},,{subset}")
@@ -87,7 +88,7 @@ def test_a_run_of_version_0_2_that_counted_unlabelled_clips_stays_current(mlb, t
     mlb(*RUN, table, *SMALL, "--stream", "rgb")
     mlb("train", "--task", "speed", "--epochs", 2)
     (path,) = mlb.root.glob("runs/speed*/run.json")
-    card, rows = json.loads(path.read_text()), Store(mlb.root).features.read().values()
+    card, rows = in_format_2(path), Store(mlb.root).features.read().values()
     as_then = fingerprint(sorted((row.clip_id, row.crc32) for row in rows))
     assert card["settings"]["feature_files"] != as_then
     card["settings"]["feature_files"] = as_then

@@ -11,7 +11,8 @@ from torch import Tensor
 from torch.nn import functional
 
 from mlbcli.core.devices import gpu_memory
-from mlbcli.core.options import BROADCAST_FRAME, Crop, Stream
+from mlbcli.core.names import Crop, Stream
+from mlbcli.core.options import BROADCAST_FRAME
 
 # The pitch crop's edges, as shares of a broadcast's width. They hold the pitcher and the plate, and
 # leave out the dataset's score box, which starts at 0.79 and whose count gives labels away.

@@ -7,6 +7,9 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
+from mlbcli.core.names import Crop, Stream
+from mlbcli.models.backbones.base import Backbone
+from mlbcli.models.backbones.per_frame import PerFrameBackbone
 from mlbcli.models.backbones.weights import State, load_state, read_state
 
 ARCHITECTURE = "vit_small_patch14_dinov2"
@@ -24,11 +27,11 @@ _RENAMES = {
 }
 
 
-def load_network(weights: Path) -> nn.Module:
+def load(weights: Path, stream: Stream, crop: Crop, device: torch.device) -> Backbone:
     view = {"input_size": (3, INPUT_SIDE, INPUT_SIDE), "crop_pct": 0.875}
     network: nn.Module = timm.create_model(ARCHITECTURE, num_classes=0, pretrained_cfg_overlay=view)
     load_state(network, _for_timm(read_state(weights)), weights, "dinov2")
-    return network.eval().requires_grad_(False)
+    return PerFrameBackbone(network.eval().requires_grad_(False), stream, crop, device)
 
 
 def _for_timm(state: State) -> State:

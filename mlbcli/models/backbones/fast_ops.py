@@ -67,8 +67,7 @@ def _average_pool(values: Tensor, *arguments: Any, **options: Any) -> Tensor:
 def _max_pool(values: Tensor, kernel_size: Any, **options: Any) -> Tensor:
     plain = {"stride": 2, "padding": 0, "dilation": 1, "ceil_mode": False, "return_indices": False}
     if kernel_size != 3 or plain | options != plain or "stride" not in options:
-        pooled: Tensor = functional.max_pool2d(values, kernel_size, **options)
-        return pooled
+        return functional.max_pool2d(values, kernel_size, **options)
     return sliding_maximum(sliding_maximum(values, 2, 3, 2), 3, 3, 2)
 
 

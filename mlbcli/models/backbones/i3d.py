@@ -9,8 +9,9 @@ import torch
 from torch import Tensor
 
 from mlbcli.core.devices import fastest_dtype
-from mlbcli.core.options import Crop, Stream
-from mlbcli.models.backbones.base import Batching, Pixels, Reader, Steps, cropped, resize, upload
+from mlbcli.core.names import Crop, Stream
+from mlbcli.models.backbones import base
+from mlbcli.models.backbones.base import Backbone, Batching, Pixels, Reader, Steps
 from mlbcli.models.backbones.i3d_network import WIDTH, I3DNetwork, Unit
 from mlbcli.models.backbones.weights import load_state, read_state
 from mlbcli.video.flow.levels import LIMIT_PX, to_pixels
@@ -18,6 +19,10 @@ from mlbcli.video.flow.levels import LIMIT_PX, to_pixels
 MIN_FRAMES = 9
 SHORT_SIDE, CROP_SIDE = 256, 224
 CPU_PIECE_FRAMES, GPU_PIECE_FRAMES = 64, 512
+
+
+def load(weights: Path, stream: Stream, crop: Crop, device: torch.device) -> Backbone:
+    return I3DBackbone(load_network(stream, weights), stream, crop, device)
 
 
 def load_network(stream: Stream, weights: Path) -> I3DNetwork:
@@ -33,12 +38,8 @@ class I3DBackbone:
     def __init__(
         self, network: I3DNetwork, stream: Stream, crop: Crop, device: torch.device
     ) -> None:
-        self.stream, self.crop, self.device, self.dtype = (
-            stream,
-            crop,
-            device,
-            fastest_dtype(device),
-        )
+        self.stream, self.crop, self.device = stream, crop, device
+        self.dtype = fastest_dtype(device)
         for unit in [module for module in network.modules() if isinstance(module, Unit)]:
             unit.fold_batch_norm()
         self.network = network.to(device, self.dtype).to(memory_format=torch.channels_last_3d)
@@ -57,29 +58,27 @@ class I3DBackbone:
     def _features(self, clip: range, read: Reader, piece_frames: int) -> Tensor:
         frames = self._frames(clip, read)
         pieces = iter(lambda: list(islice(frames, piece_frames)), [])
-        features: Tensor = self.network(map(self.prepare, pieces), len(clip))[0]
-        return features
+        return self.network(map(self.prepare, pieces), len(clip))[0]
 
     def _frames(self, clip: range, read: Reader) -> Iterator[Pixels]:
         for _, pixels in read(clip if self.stream is Stream.RGB else clip[:-1]):
             yield pixels
-        if (
-            self.stream is Stream.FLOW
-        ):  # The last field counts twice, so both streams have equal steps.
+        # The last field counts twice, so both streams have equal steps.
+        if self.stream is Stream.FLOW:
             yield pixels
 
     def prepare(self, frames: list[Pixels]) -> Tensor:
         """1 x channels x frames x height x width, in [-1, 1]."""
-        crops = [cropped(frame, self.stream, self.crop, CROP_SIDE / SHORT_SIDE) for frame in frames]
-        images = upload(crops, self.stream, self.device)
+        crops = [
+            base.cropped(frame, self.stream, self.crop, CROP_SIDE / SHORT_SIDE) for frame in frames
+        ]
+        images = base.upload(crops, self.stream, self.device)
         if self.stream is Stream.RGB:
             images = images / 127.5 - 1
         else:  # The weights expect pixels of a 256p frame.
-            images = (to_pixels(images) * (SHORT_SIDE / min(frames[0].shape[1:]) / LIMIT_PX)).clip(
-                -1, 1
-            )
+            gain = SHORT_SIDE / min(frames[0].shape[1:]) / LIMIT_PX
+            images = (to_pixels(images) * gain).clip(-1, 1)
         scale = CROP_SIDE / min(images.shape[2:])
-        images = resize(
-            images, (round(images.shape[2] * scale), round(images.shape[3] * scale)), "bilinear"
-        )
+        size = round(images.shape[2] * scale), round(images.shape[3] * scale)
+        images = base.resize(images, size, "bilinear")
         return images.transpose(0, 1)[None].to(self.dtype, memory_format=torch.channels_last_3d)

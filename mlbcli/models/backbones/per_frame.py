@@ -16,8 +16,9 @@ from torch.nn.utils import fuse_conv_bn_eval
 
 from mlbcli.core.devices import fast_autocast, fastest_dtype
 from mlbcli.core.errors import MlbError
-from mlbcli.core.options import Crop, Stream
-from mlbcli.models.backbones.base import Batching, Pixels, Reader, Steps, cropped, resize, upload
+from mlbcli.core.names import Crop, Stream
+from mlbcli.models.backbones import base
+from mlbcli.models.backbones.base import Backbone, Batching, Pixels, Reader, Steps
 from mlbcli.models.backbones.fast_ops import ConvolutionRelu, FastPooling
 from mlbcli.models.backbones.weights import load_state, read_state
 from mlbcli.video.flow.levels import LIMIT_PX, to_pixels
@@ -52,6 +53,12 @@ def _window(sample: int, clip: range, stream: Stream) -> Window:
     if stream is Stream.RGB:
         return (sample,)
     return tuple(min(max(sample + n - STACK // 2, clip.start), clip.stop - 2) for n in range(STACK))
+
+
+def load(
+    weights: Path, stream: Stream, crop: Crop, device: torch.device, architecture: str
+) -> Backbone:
+    return PerFrameBackbone(load_network(architecture, weights), stream, crop, device)
 
 
 def load_network(architecture: str, weights: Path) -> nn.Module:
@@ -92,12 +99,8 @@ class PerFrameBackbone:
     def __init__(
         self, network: nn.Module, stream: Stream, crop: Crop, device: torch.device
     ) -> None:
-        self.stream, self.crop, self.device, self.dtype = (
-            stream,
-            crop,
-            device,
-            fastest_dtype(device),
-        )
+        self.stream, self.crop, self.device = stream, crop, device
+        self.dtype = fastest_dtype(device)
         self.view = timm.data.resolve_model_data_config(network)
         self.mean, self.deviation = (
             torch.tensor(self.view[name], device=device)[:, None, None] for name in ("mean", "std")
@@ -135,13 +138,15 @@ class PerFrameBackbone:
         waiting, recent = deque(windows), dict[int, Pixels]()
         for sample, pixels in read(sample for window in windows for sample in window):
             recent = {kept: value for kept, value in recent.items() if kept > sample - STACK}
-            recent[sample] = cropped(pixels, self.stream, self.crop, self.view["crop_pct"])
+            recent[sample] = base.cropped(pixels, self.stream, self.crop, self.view["crop_pct"])
             while waiting and waiting[0][-1] == sample:
                 yield [recent[member] for member in waiting.popleft()]
 
     @torch.inference_mode()
     def _forward(self, batch: list[list[Pixels]]) -> Tensor:
-        images = upload([crop for window in batch for crop in window], self.stream, self.device)
+        images = base.upload(
+            [crop for window in batch for crop in window], self.stream, self.device
+        )
         images = images.unflatten(0, (len(batch), -1)).flatten(1, 2)
         if self.stream is Stream.RGB:
             images /= 255
@@ -149,7 +154,7 @@ class PerFrameBackbone:
             images = torch.einsum("ck,nkhw->nchw", self.inflation, to_pixels(images))
             images = 0.5 + images / (2 * LIMIT_PX)
         images = images.contiguous(memory_format=torch.channels_last)
-        images = resize(images, self.view["input_size"][1:], self.view["interpolation"])
+        images = base.resize(images, self.view["input_size"][1:], self.view["interpolation"])
         with (
             fast_autocast(self.device),
             FastPooling() if images.is_cuda else nullcontext(),

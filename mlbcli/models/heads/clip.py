@@ -18,8 +18,7 @@ class MeanPool(nn.Module):
 
     def forward(self, features: Tensor, mask: Tensor) -> Tensor:
         mean = zero_padding(features, mask).sum(1) / mask.sum(1, keepdim=True)
-        logits: Tensor = self.classify(mean)
-        return logits
+        return self.classify(mean)
 
 
 class Pyramid(nn.Module):
@@ -37,8 +36,7 @@ class Pyramid(nn.Module):
             first, last = part * length // parts, ((part + 1) * length - 1) // parts
             offsets = torch.arange(math.ceil(mask.shape[1] / parts) + 1, device=mask.device)
             pooled.append(take_steps(features, (first + offsets).minimum(last)).amax(2))
-        logits: Tensor = self.classify(torch.cat(pooled, dim=1).flatten(1))
-        return logits
+        return self.classify(torch.cat(pooled, dim=1).flatten(1))
 
 
 class FinalStates(nn.Module):
@@ -50,8 +48,7 @@ class FinalStates(nn.Module):
     def forward(self, features: Tensor, mask: Tensor) -> Tensor:
         forwards, backwards = self.lstm(zero_padding(features, mask), mask)
         final = torch.cat([take_steps(forwards, mask.sum(1) - 1), backwards[:, 0]], dim=1)
-        logits: Tensor = self.classify(final)
-        return logits
+        return self.classify(final)
 
 
 class ConvolutionPool(nn.Module):
@@ -62,8 +59,7 @@ class ConvolutionPool(nn.Module):
 
     def forward(self, features: Tensor, mask: Tensor) -> Tensor:
         convolved = self.convolve(zero_padding(features, mask).mT)[..., : mask.shape[1]]
-        logits: Tensor = self.classify(convolved.masked_fill(~mask[:, None], -math.inf).amax(2))
-        return logits
+        return self.classify(convolved.masked_fill(~mask[:, None], -math.inf).amax(2))
 
 
 class SubEvents(nn.Module):
@@ -74,5 +70,4 @@ class SubEvents(nn.Module):
 
     def forward(self, features: Tensor, mask: Tensor) -> Tensor:
         pooled = self.filters(mask) @ zero_padding(features, mask)
-        logits: Tensor = self.classify(pooled.flatten(1))
-        return logits
+        return self.classify(pooled.flatten(1))

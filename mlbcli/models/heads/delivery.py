@@ -180,5 +180,4 @@ def _lowest_point(curves: Tensor) -> Tensor:
     around = place + torch.arange(3, device=curves.device)
     before, least, after = functional.pad(curves, (1, 1)).gather(1, around).split(1, dim=1)
     offset = (before - after) / (2 * (before + after - 2 * least)).clamp(min=1e-6)
-    lowest: Tensor = place + offset.clamp(-0.5, 0.5)
-    return lowest
+    return place + offset.clamp(-0.5, 0.5)

@@ -37,16 +37,13 @@ class DilatedSteps(nn.Module):
         valid = mask[..., None].to(values.dtype)
         for convolution, norm in zip(self.convolutions, self.norms, strict=False):
             values = values + convolution(functional.gelu(norm(values)) * valid)
-        encoded: Tensor = self.norms[-1](values)
-        return encoded
+        return self.norms[-1](values)
 
     def forward(self, features: Tensor, mask: Tensor) -> Tensor:
-        logits: Tensor = self.classify(self.encode(features, mask))
-        return logits
+        return self.classify(self.encode(features, mask))
 
 
 class DilatedPool(DilatedSteps):
     def forward(self, features: Tensor, mask: Tensor) -> Tensor:
         encoded = self.encode(features, mask).masked_fill(~mask[..., None], -math.inf)
-        logits: Tensor = self.classify(encoded.max(1).values)
-        return logits
+        return self.classify(encoded.max(1).values)

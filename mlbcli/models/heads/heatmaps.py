@@ -61,5 +61,4 @@ class OnHeatmaps(nn.Module):
             encoded = self.inception(maps if len(maps) > 1 else maps.repeat(2, 1, 1, 1))
         steps = features.new_zeros(*mask.shape, encoded.shape[1])
         steps[mask] = encoded[: len(maps)].float()
-        logits: Tensor = self.pool(steps, mask)
-        return logits
+        return self.pool(steps, mask)

@@ -6,11 +6,10 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
+from mlbcli.models.heads.catalogue import WINDOW
 from mlbcli.models.heads.clip import LSTM_UNITS
 from mlbcli.models.heads.filters import SubEventFilters, SuperEvents
 from mlbcli.models.heads.masking import BidirectionalLSTM, extend_edges, zero_padding
-
-WINDOW = 5
 
 
 def _slide(features: Tensor, mask: Tensor, kernel: Tensor) -> Tensor:
@@ -73,8 +72,7 @@ class Recurrent(nn.Module):
 
     def forward(self, features: Tensor, mask: Tensor) -> Tensor:
         states = self.lstm(zero_padding(features, mask), mask)
-        logits: Tensor = self.classify(torch.cat(states, dim=2))
-        return logits
+        return self.classify(torch.cat(states, dim=2))
 
 
 class Convolution(nn.Module):
@@ -118,5 +116,4 @@ class WithSuperEvents(nn.Module):
         self.super_events = SuperEvents(width, classes)
 
     def forward(self, features: Tensor, mask: Tensor) -> Tensor:
-        logits: Tensor = self.local(features, mask) + self.super_events(features, mask)[:, None]
-        return logits
+        return self.local(features, mask) + self.super_events(features, mask)[:, None]

@@ -75,8 +75,7 @@ class STGCN(nn.Module):
         with training_autocast(values.device, self.training):
             for block in self.blocks:
                 values = block(values, self.graph)
-        logits: Tensor = self.classify(values.float().mean((2, 3)))
-        return logits
+        return self.classify(values.float().mean((2, 3)))
 
 
 def _stretched(features: Tensor, mask: Tensor) -> Tensor:

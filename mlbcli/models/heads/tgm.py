@@ -58,5 +58,4 @@ class GaussianMixtures(nn.Module):
         joined = [filtered.max(1).values, features]
         if self.super_events:
             joined.append(self.super_events(features, mask)[:, None].expand(-1, mask.shape[1], -1))
-        logits: Tensor = self.classify(torch.cat(joined, dim=2))
-        return logits
+        return self.classify(torch.cat(joined, dim=2))

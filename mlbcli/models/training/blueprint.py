@@ -1,12 +1,13 @@
-"""Building a run's model, for training it and for loading it."""
+"""What a run's model is built from, for training it and for loading it."""
 
 from dataclasses import dataclass
+from typing import TYPE_CHECKING
 
-from mlbcli.core.options import COMMITTEE
+from mlbcli.models.heads.catalogue import HeadSpec, head_for
 from mlbcli.models.tasks import Task
-from mlbcli.models.training.committee import Committee
-from mlbcli.models.training.model import Model
-from mlbcli.models.training.pose_committee import PoseCommittee
+
+if TYPE_CHECKING:
+    from mlbcli.models.training.model import Model
 
 
 @dataclass(frozen=True)
@@ -17,8 +18,17 @@ class Blueprint:
     classes: int
     is_pose: bool = False
 
-    def build(self, dropout: float = 0) -> Model:
-        kind: type[Model] = Model
-        if self.head == COMMITTEE:
-            kind = PoseCommittee if self.is_pose and not self.task.per_step else Committee
-        return kind(self.task, self.head, self.width, self.classes, dropout, self.is_pose)
+    @property
+    def spec(self) -> HeadSpec:
+        return head_for(self.head, self.task, self.is_pose)
+
+    @property
+    def takes_kinematics(self) -> bool:
+        """Whether skeletons become kinematic features before the head sees them."""
+        return self.is_pose and not self.spec.takes_skeletons
+
+    def build(self, dropout: float = 0) -> "Model":
+        """Joints are augmented in their own way, so they get no dropout."""
+        is_delivery = self.is_pose and not self.task.per_step
+        model = (self.spec.delivery_model if is_delivery else None) or self.spec.model
+        return model(self, 0 if self.is_pose else dropout)

@@ -11,7 +11,7 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 from mlbcli.core.devices import training_autocast
-from mlbcli.models.heads import MakeHead
+from mlbcli.models.heads.catalogue import MakeHead
 from mlbcli.models.tasks import Form
 from mlbcli.models.training.examples import Batch
 from mlbcli.models.training.model import Model
@@ -41,12 +41,12 @@ class Committee(Model):
             self.speeds_mph.copy_(torch.linspace(low, high, SPEED_BINS))
 
     def member_logits(self, features: Tensor, mask: Tensor) -> Iterator[Tensor]:
-        """A vote is the logits of the task, of the type and of the speed, side by side."""
+        """Each member's logits of the task, of the type and of the speed, side by side."""
         values, mask = self.inputs(features, mask)
         for member in self.head:
             with training_autocast(values.device, self.training):
-                vote = member(values, mask)
-            yield vote.float()
+                logits = member(values, mask)
+            yield logits.float()
 
     def logits(self, features: Tensor, mask: Tensor) -> Tensor:
         return torch.stack(list(self.member_logits(features, mask))).mean(0)
@@ -54,8 +54,7 @@ class Committee(Model):
     def forward(self, features: Tensor, mask: Tensor) -> Tensor:
         own, _, speed = self.logits(features, mask).split(self.sizes, dim=-1)
         if self.task.form is not Form.REGRESSION:
-            logits: Tensor = own + self.output_offset
-            return logits
+            return own + self.output_offset
         # The median, which is the best guess under absolute error.
         shares = speed.softmax(-1)
         bins_below = ((0.5 - (shares.cumsum(-1) - shares)) / (shares + 1e-12)).clamp(0, 1).sum(-1)
@@ -65,26 +64,27 @@ class Committee(Model):
 
     def training_loss(self, batch: Batch) -> Tensor:
         targets, losses = batch.rows(batch.targets), []
-        for vote in map(batch.rows, self.member_logits(batch.features, batch.mask)):
-            own = self.task_loss(vote, targets, batch.hints, _LABEL_SMOOTHING)
-            losses.append(own if self.task.per_step else own + self._hint_loss(vote, batch.hints))
+        for logits in map(batch.rows, self.member_logits(batch.features, batch.mask)):
+            own = self.task_loss(logits, targets, batch.hints, _LABEL_SMOOTHING)
+            losses.append(own if self.task.per_step else own + self._hint_loss(logits, batch.hints))
         return torch.stack(losses).mean()
 
     def task_loss(
-        self, vote: Tensor, targets: Tensor, hints: Tensor, smoothing: float = 0
+        self, logits: Tensor, targets: Tensor, hints: Tensor, smoothing: float = 0
     ) -> Tensor:
         if self.task.form is Form.REGRESSION:
-            return self._speed_loss(vote, hints)
-        return self.loss(vote[:, : self.sizes[0]] + self.output_offset, targets, smoothing)
+            return self._speed_loss(logits, hints)
+        return self.loss(logits[:, : self.sizes[0]] + self.output_offset, targets, smoothing)
 
-    def _hint_loss(self, vote: Tensor, hints: Tensor) -> Tensor:
+    def _hint_loss(self, logits: Tensor, hints: Tensor) -> Tensor:
         """Cross-entropy with an all-zero target is zero, so a clip without a hint adds nothing."""
         types = (hints[:, :1] == torch.arange(TYPE_SLOTS, device=hints.device)).float()
-        of_type = functional.cross_entropy(vote.split(self.sizes, dim=1)[1], types)
+        of_type = functional.cross_entropy(logits.split(self.sizes, dim=1)[1], types)
         if self.task.form is Form.REGRESSION:
             return of_type
-        return self._speed_loss(vote, hints) + of_type * (self.task.name != "type")
+        of_speed = self._speed_loss(logits, hints)
+        return of_speed if self.task.column == "type" else of_speed + of_type
 
-    def _speed_loss(self, vote: Tensor, hints: Tensor) -> Tensor:
+    def _speed_loss(self, logits: Tensor, hints: Tensor) -> Tensor:
         nearness = -0.5 * ((hints[:, 1:] - self.speeds_mph) / _SPEED_BLUR_MPH) ** 2
-        return functional.cross_entropy(vote[:, -SPEED_BINS:], nearness.softmax(1).nan_to_num())
+        return functional.cross_entropy(logits[:, -SPEED_BINS:], nearness.softmax(1).nan_to_num())

@@ -11,6 +11,7 @@ import numpy as np
 import torch
 
 from mlbcli.core.errors import MlbError
+from mlbcli.core.options import Training
 from mlbcli.models.metrics.bootstrap import Floats, Games, point
 from mlbcli.models.metrics.scores import score, to_scores
 from mlbcli.models.tasks import Form
@@ -41,13 +42,13 @@ def _repeatable() -> Iterator[None]:
 
 
 class Trainer:
-    def __init__(self, blueprint: Blueprint, recipe: Recipe, device: str) -> None:
-        self.task, self.recipe = blueprint.task, recipe
+    def __init__(self, blueprint: Blueprint, options: Training, device: str) -> None:
+        self.task, self.options = blueprint.task, options
+        self.recipe = recipe = Recipe(options, blueprint.spec)
         self.loader = Loader(torch.device(device))
         with _repeatable():
-            torch.manual_seed(recipe.seed)
-            dropout = 0 if blueprint.is_pose else recipe.dropout(blueprint.width)
-            self.model = blueprint.build(dropout).to(device)
+            torch.manual_seed(options.seed)
+            self.model = blueprint.build(recipe.dropout(blueprint.width)).to(device)
         by_rate = defaultdict(list)
         for parameter in self.model.parameters():
             by_rate[recipe.learning_rate(parameter, 0)].append(parameter)
@@ -74,13 +75,12 @@ class Trainer:
             self.model.start_outputs(targets, torch.tensor([e.hints for e in training]), gain)
             self.model.standardise(map(self.loader.features, training))
             self.model.fit_directly(self._in_order(training))
-        for epoch in range(len(progress.history), self.recipe.epochs):
+        for epoch in range(len(progress.history), self.options.epochs):
             with _repeatable():
                 loss = self._train_epoch(training, epoch, advance)
             progress.history.append({"loss": loss, **self._validate(validation)})
-            if self.recipe.keeps_last_epoch or self._merit(progress.history[-1]) >= self._merit(
-                progress.history[progress.best_epoch]
-            ):
+            latest, best = (self._merit(progress.history[n]) for n in (-1, progress.best_epoch))
+            if self.recipe.keeps_last_epoch or latest >= best:
                 progress.best_epoch = epoch
                 progress.best_weights = {
                     k: v.cpu().clone() for k, v in self.model.state_dict().items()
@@ -94,16 +94,15 @@ class Trainer:
         self, examples: Sequence[Example], epoch: int, advance: Callable[[float], None]
     ) -> float:
         # Each epoch has its own seed, so that a resumed run equals an unbroken one.
-        generator = np.random.default_rng([self.recipe.seed, epoch])
+        generator = np.random.default_rng([self.options.seed, epoch])
         torch.manual_seed(int(generator.integers(2**62)))
         for group in self.optimiser.param_groups:
             group["lr"] = self.recipe.learning_rate(group["params"][0], epoch)
         shuffled = [examples[number] for number in generator.permutation(len(examples))]
         self.model.train()
         losses = []
-        for batch in self.loader.batches(
-            shuffled, self.recipe.batch_size(len(examples), self.task.per_step)
-        ):
+        size = self.recipe.batch_size(len(examples), self.task.per_step)
+        for batch in self.loader.batches(shuffled, size):
             loss = self.model.training_loss(batch)
             self.optimiser.zero_grad()
             loss.backward()
@@ -124,12 +123,10 @@ class Trainer:
         targets = np.vstack([example.target for example in examples]).astype(float)
         games = Games.resampled(np.zeros(len(targets), np.intp))
         name, _ = _CRITERIA[self.task.form]
-        value = point(
-            score(self.task.form, to_scores(self.task.form, outputs), targets, games).overall[name]
-        )
+        scores = score(self.task.form, to_scores(self.task.form, outputs), targets, games)
         device = self.loader.device
         loss = self.model.loss(torch.tensor(outputs).to(device), torch.tensor(targets).to(device))
-        return {"validation_loss": float(loss), f"validation_{name}": value}
+        return {"validation_loss": float(loss), f"validation_{name}": point(scores.overall[name])}
 
     def _merit(self, entry: dict[str, float | None]) -> tuple[float, float]:
         name, sign = _CRITERIA[self.task.form]

@@ -6,8 +6,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from mlbcli.core.errors import MlbError
-from mlbcli.models.heads import CLIP_HEADS, SKELETON_HEADS, STEP_HEADS, MakeHead
+from mlbcli.models.heads.catalogue import MakeHead
 from mlbcli.models.heads.kinematics import (
     KINEMATICS_WIDTH,
     body_joints,
@@ -16,7 +15,8 @@ from mlbcli.models.heads.kinematics import (
     partly_hidden,
     shaken,
 )
-from mlbcli.models.tasks import Form, Task
+from mlbcli.models.tasks import Form
+from mlbcli.models.training.blueprint import Blueprint
 from mlbcli.models.training.examples import Batch
 
 # A feature that hardly varied in training must not swamp the others later.
@@ -25,38 +25,21 @@ LARGEST_DEVIATION = 20
 LEAST_JOINT_DEVIATION = 0.015
 
 
-def head_named(name: str, task: Task, is_pose: bool) -> MakeHead:
-    heads = STEP_HEADS if task.per_step else CLIP_HEADS | SKELETON_HEADS
-    if name not in heads:
-        raise MlbError(
-            f'The {task.name} task has no head "{name}". Use one of: {", ".join(heads)}.'
-        )
-    if name in SKELETON_HEADS and not is_pose:
-        raise MlbError(f"The {name} head takes skeletons. Run mlb pose, and use --features pose.")
-    return heads[name]
-
-
 class Model(nn.Module):
     feature_mean: Tensor
     feature_scale: Tensor
     output_offset: Tensor
     output_scale: Tensor
 
-    def __init__(
-        self,
-        task: Task,
-        head: str,
-        width: int,
-        classes: int,
-        dropout: float = 0,
-        is_pose: bool = False,
-    ) -> None:
+    def __init__(self, blueprint: Blueprint, dropout: float) -> None:
         super().__init__()
-        self.task, self.dropout = task, dropout
-        self.takes_skeletons = head in SKELETON_HEADS
-        self.takes_kinematics = is_pose and not self.takes_skeletons
-        width = KINEMATICS_WIDTH if self.takes_kinematics else width
-        self.head = self.build_head(head_named(head, task, is_pose), width, classes)
+        self.task, self.dropout, classes = blueprint.task, dropout, blueprint.classes
+        self.takes_skeletons = blueprint.spec.takes_skeletons
+        self.takes_kinematics = blueprint.takes_kinematics
+        width = KINEMATICS_WIDTH if self.takes_kinematics else blueprint.width
+        make = blueprint.spec.maker(self.task.per_step)
+        assert make, "The blueprint refuses a head that does not suit its task."
+        self.head = self.build_head(make, width, classes)
         self.register_buffer("feature_mean", torch.zeros(width))
         self.register_buffer("feature_scale", torch.ones(width))
         self.register_buffer("output_offset", torch.zeros(classes))
@@ -67,10 +50,8 @@ class Model(nn.Module):
 
     def standardise(self, clips: Iterable[Tensor]) -> None:
         """Scale features to unit variance."""
-        steps, total, squares = (
-            0,
-            *torch.zeros(2, len(self.feature_mean)).to(self.feature_mean).double(),
-        )
+        steps = 0
+        total, squares = self.feature_mean.new_zeros(2, len(self.feature_mean)).double()
         for clip in clips:
             if self.takes_kinematics:
                 whole = clip.new_ones(1, len(clip), dtype=torch.bool)
@@ -99,10 +80,10 @@ class Model(nn.Module):
             )
 
     def fit_directly(self, training: Iterable[Batch]) -> None:
-        """Learn what needs no epochs."""
+        """Before the first epoch, fit the parts that are solved and not trained by gradient."""
 
     def calibrate(self, validation: Iterable[Batch]) -> None:
-        """After an epoch, settle how far to trust each part of the model."""
+        """After an epoch, set how much each part of the model counts."""
 
     def inputs(self, features: Tensor, mask: Tensor) -> tuple[Tensor, Tensor]:
         """What the head sees of stored features."""

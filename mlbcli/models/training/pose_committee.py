@@ -7,7 +7,7 @@ from functools import partial
 import torch
 from torch import Tensor, nn
 
-from mlbcli.models.heads import MakeHead
+from mlbcli.models.heads.catalogue import MakeHead
 from mlbcli.models.heads.delivery import STEPS, Bodies, TypicalDelivery
 from mlbcli.models.heads.kinematics import KINEMATICS_WIDTH, body_joints, shaken, steps_seen
 from mlbcli.models.training.committee import Committee

@@ -1,26 +1,30 @@
 """Features as `.npy` files, and frames and flow as MMAction2's raw-frame folders."""
 
 import re
+from collections import Counter
 from collections.abc import Callable
-from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import replace
 from functools import partial
+from itertools import islice
 from pathlib import Path
 
 import cv2
 import numpy as np
 
 from mlbcli.core.errors import MlbError
-from mlbcli.core.options import Job, Part, SplitRule, Stream, usable_cores
+from mlbcli.core.names import Part, SplitRule, Stream
+from mlbcli.core.options import Job
 from mlbcli.core.progress import Outcome, Reporter, counted
-from mlbcli.core.records import Clip, Features, Frames
-from mlbcli.experiments.task_inputs import TaskInputs, task_target
+from mlbcli.core.records import Clip, Frames, OfClip
+from mlbcli.experiments.task_inputs import TaskInputs
+from mlbcli.experiments.task_view import TaskView, task_target
 from mlbcli.models.tasks import TASKS, Form, Task
 from mlbcli.running import workers
-from mlbcli.running.runner import run_units
+from mlbcli.running.runner import RowUnit, run_units
 from mlbcli.store.feature_files import read_features
 from mlbcli.store.features import FeatureSets
-from mlbcli.store.files import file_name, is_intact, rewriting
+from mlbcli.store.files import file_name, rewriting
+from mlbcli.store.frame_rows import sample_range
 from mlbcli.store.frames import StoredFrames
 from mlbcli.video.flow.levels import LIMIT_PX, to_pixels
 
@@ -32,50 +36,41 @@ _DENSEFLOW_LEVELS = (
 _LISTS = {Part.TRAIN: "train.txt", Part.VALIDATION: "val.txt", Part.TEST: "test.txt"}
 
 
-@dataclass(frozen=True)
-class _Unit:
-    clip_id: str
-    write: Callable[[], None]
-
-    weight = 1
-
-    def run(self) -> list[tuple[str, str | None]]:
-        self.write()
-        return [(self.clip_id, None)]
-
-    def failed(self, error: str) -> list[tuple[str, str | None]]:
-        return [(self.clip_id, error)]
-
-
 def _write_all(
-    units: list[_Unit], wanted: int, command: str, job: Job, reporter: Reporter
+    write: Callable[[Clip], None], clips: list[Clip], command: str, job: Job, reporter: Reporter
 ) -> Outcome:
-    if not units:
+    if not clips:
         raise MlbError(f"None of these clips has that. Run: {command}")
-    if absent := wanted - len(units):
-        reporter.note(f"Left out {counted(absent, 'clip')} that {command} has not done.")
-    outcome, units = Outcome("export", "clip"), units[: job.selection.limit]
-    with (
-        workers.threads(job.workers or usable_cores()) as pool,
-        reporter.progress("export", len(units), "clips") as advance,
-    ):
-        outcome.stopped = run_units(units, pool, lambda rows: outcome.count(*rows[0]), advance)
+
+    def work(clip: Clip, row: OfClip) -> OfClip:
+        write(clip)
+        return row
+
+    def record(rows: list[OfClip]) -> None:
+        outcome.count(rows[0].clip_id, rows[0].error)
+
+    units = [RowUnit(OfClip(clip_id=c.clip_id, origin=""), partial(work, c)) for c in clips]
+    outcome, progress = Outcome("export", "clip"), reporter.progress("export", len(units), "clips")
+    outcome.stopped = run_units(units, workers.threads(job.cores), record, progress)
     return outcome
 
 
 def export_features(
     sets: FeatureSets, name: str, clips: list[Clip], folder: Path, job: Job, reporter: Reporter
 ) -> Outcome:
-    root, rows = sets.store.root, sets.current(sets.named(name))
+    rows = sets.current(known := sets.named(name))
 
-    def write(row: Features) -> None:
-        if not is_intact(root, row):
-            raise MlbError(f"{row.path} is missing or damaged. Repair it: {sets.command(name)}")
-        with rewriting(folder / f"{file_name(row.clip_id)}.npy") as draft, draft.open("wb") as file:
-            np.save(file, read_features(root / row.path).astype(np.float32))
+    def write(clip: Clip) -> None:
+        features = read_features(sets.file_of(known, clip)).astype(np.float32)
+        with (
+            rewriting(folder / f"{file_name(clip.clip_id)}.npy") as draft,
+            draft.open("wb") as file,
+        ):
+            np.save(file, features)
 
-    units = [_Unit(c.clip_id, partial(write, rows[c.clip_id])) for c in clips if c.clip_id in rows]
-    return _write_all(units, len(clips), sets.command(name), job, reporter)
+    present, command = [clip for clip in clips if clip.clip_id in rows], sets.command(name)
+    reporter.left_out(len(clips) - len(present), f"that {command} has not done.")
+    return _write_all(write, present[: job.selection.limit], command, job, reporter)
 
 
 def _folder_name(clip_id: str) -> str:
@@ -93,28 +88,31 @@ def export_frames(
     job: Job,
     reporter: Reporter,
 ) -> Outcome:
-    stored, rows = StoredFrames(sets.store, sets.videos), {}
-    for clip in clips:
-        with suppress(MlbError):  # Counted as left out.
-            rows[clip] = stored.row(clip, fps)
-    rows = dict(list(rows.items())[: job.selection.limit])
+    stored, lists, command = StoredFrames(sets.snapshot), {}, f"mlb extract --fps {fps:g}"
+    rows = {c: row for c in clips if (row := stored.tried_row(c, fps)) and not row.error}
+    reporter.left_out(len(clips) - len(rows), f"that {command} has not done.")
+    rows = dict(islice(rows.items(), job.selection.limit))
     try:
-        lists = _label_lists(
-            TaskInputs(sets, task or TASKS["activity"]), split, job, rows, reporter
-        )
+        inputs = TaskInputs(sets, task or TASKS["activity"])
+        if inputs.task.per_step or inputs.task.form is Form.REGRESSION:
+            raise MlbError(
+                f"A raw-frame list holds classes of whole clips, and {inputs.task.name} has none."
+            )
+        view = inputs.view_of_frames(Stream.RGB, fps, split, job.selection.games)
+        for clip in (clip for clip in rows if clip.kind in inputs.task.kinds):
+            seen = view.window.cut(sample_range(rows[clip], Stream.RGB))
+            rows[clip] = replace(rows[clip], first_sample=seen.start, samples=len(seen))
+        classes, _ = inputs.classes(inputs.split(split, job.selection.games))
+        lists = _label_lists(inputs.task, classes, view, rows, reporter)
     except MlbError as error:
         if task:
             raise
         reporter.note(f"No label lists are written. {error}")
-        lists = {}
-    units = [
-        _Unit(
-            clip.clip_id, partial(_write_frames, stored, row, folder / _folder_name(clip.clip_id))
-        )
-        for clip, row in rows.items()
-    ]
-    wanted = min(len(clips), job.selection.limit or len(clips))
-    outcome = _write_all(units, wanted, f"mlb extract --fps {fps:g}", job, reporter)
+
+    def write(clip: Clip) -> None:
+        _write_frames(stored, rows[clip], folder / _folder_name(clip.clip_id))
+
+    outcome = _write_all(write, list(rows), command, job, reporter)
     failed = set(map(_folder_name, outcome.failures))
     for name, lines in () if outcome.stopped else lists.items():
         with rewriting(folder / name) as draft:
@@ -144,27 +142,22 @@ def _write_frames(stored: StoredFrames, row: Frames, folder: Path) -> None:
 
 
 def _label_lists(
-    inputs: TaskInputs, rule: SplitRule, job: Job, rows: dict[Clip, Frames], reporter: Reporter
+    task: Task, classes: list[str], view: TaskView, rows: dict[Clip, Frames], reporter: Reporter
 ) -> dict[str, list[str]]:
-    if inputs.task.per_step or inputs.task.form is Form.REGRESSION:
-        raise MlbError(
-            f"A raw-frame list holds classes of whole clips, and {inputs.task.name} has none."
-        )
-    classes, split = inputs.classes(), inputs.split(rule, job.selection.games)
     lists, unlabelled = {"classes.txt": classes}, 0
     for part, name in _LISTS.items():
         lists[name] = []
-        for clip in (clip for clip in split.clips(part) if clip in rows):
-            numbers = np.flatnonzero(
-                task_target(inputs.task, clip, [], classes, np.empty(0))
-            ).tolist()
-            unlabelled += not numbers
-            line = [_folder_name(clip.clip_id), rows[clip].samples, *numbers]
-            lists[name] += [" ".join(map(str, line))] * bool(numbers)
+        for clip in (clip for clip in view.clips[part] if clip in rows):
+            if numbers := np.flatnonzero(task_target(task, clip, classes, [])).tolist():
+                line = _folder_name(clip.clip_id), rows[clip].samples, *numbers
+                lists[name].append(" ".join(map(str, line)))
+            else:
+                unlabelled += 1
     if unlabelled:
         reporter.note(
-            f"The lists leave out {counted(unlabelled, 'clip')} with no label: MMAction2 "
-            "would read "
-            "that as class -1."
+            f"The lists leave out {counted(unlabelled, 'clip')} with no label: MMAction2 would "
+            "read that as class -1."
         )
+    for reason, count in Counter(view.dropped[c] for c in rows if c in view.dropped).items():
+        reporter.note(f"The lists leave out {reason}: {count:,}.")
     return lists

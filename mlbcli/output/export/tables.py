@@ -1,27 +1,40 @@
 """The clip table as CSV, and annotations and detections as ActivityNet's JSON."""
 
 from collections import defaultdict
+from itertools import islice
 from typing import Any
 
 from mlbcli import __version__
+from mlbcli.annotations.spreadsheet import UNKNOWN
 from mlbcli.annotations.video_ids import is_url, source_of
 from mlbcli.core.errors import MlbError
-from mlbcli.core.options import Kind
+from mlbcli.core.names import Kind, Part, SplitRule
+from mlbcli.core.options import Selection
+from mlbcli.core.progress import Reporter
 from mlbcli.core.records import Clip, Video
 from mlbcli.experiments.results import Result
-from mlbcli.experiments.runs import RunFolder
-from mlbcli.experiments.task_inputs import staleness
+from mlbcli.experiments.runs import RunFolder, find_run
+from mlbcli.experiments.splits import SUBSETS, split_of
+from mlbcli.experiments.task_inputs import Experiments
 from mlbcli.models.metrics.events import propose, step_edges
 from mlbcli.models.metrics.scores import to_scores
-from mlbcli.store.features import FeatureSets
+from mlbcli.running.selection import select_clips
 from mlbcli.store.layout import Store
+from mlbcli.store.snapshot import Snapshot
 
 _VERSION = f"mlb {__version__}"
 _COLUMNS = "clip_id kind video_id start_s end_s subset labels pitch_type speed_mph flags".split()  # noqa: SIM905
 
 
 def clip_rows(store: Store, clips: list[Clip]) -> list[list[object]]:
-    def cell(value: object) -> object:
+    has_subsets = any(clip.subset for clip in clips)
+
+    def cell(clip: Clip, column: str) -> object:
+        value = getattr(clip, column)
+        # An empty cell would say that nothing happens, or that a subset was forgotten.
+        is_unstated = column == "subset" and has_subsets and clip.kind != Kind.NEGATIVE
+        if value is None and (column == "labels" or is_unstated):
+            return UNKNOWN
         return "; ".join(value) if isinstance(value, tuple) else value
 
     def reference(video: Video) -> str:
@@ -30,34 +43,52 @@ def clip_rows(store: Store, clips: list[Clip]) -> list[list[object]]:
         return str(store.root / video.source)
 
     videos = {key: reference(video) for key, video in store.videos.read().items()}
-    # An empty labels column would say that nothing happens in any clip.
     has_labels = any(clip.labels is not None for clip in clips)
     columns: list[Any] = [name for name in _COLUMNS if has_labels or name != "labels"]
-    rows = ([*(cell(getattr(c, name)) for name in columns), videos[c.video_id]] for c in clips)
+    rows = ([*(cell(c, name) for name in columns), videos[c.video_id]] for c in clips)
     return [[*columns, "video"], *rows]
 
 
 def _segment(clip: Clip, start_s: float, end_s: float) -> list[float]:
     """ActivityNet counts from the start of each entry."""
-    return [
-        round(min(max(at, clip.start_s), clip.end_s) - clip.start_s, 3) for at in (start_s, end_s)
-    ]
+    return [round(min(max(at - clip.start_s, 0), clip.length_s), 6) for at in (start_s, end_s)]
 
 
-def annotations(store: Store, clips: list[Clip]) -> dict[str, Any]:
-    """An entry for each clip. A pitch clip's labels span all of it."""
+def parts_by_rule(
+    snapshot: Snapshot, rule: SplitRule, games: tuple[str, ...], reporter: Reporter
+) -> dict[str, Part]:
+    """Continuous clips are split apart from the others, as in training."""
+    clips, parts = select_clips(snapshot.clips.values(), Selection(games)), dict[str, Part]()
+    for kinds in ((Kind.CONTINUOUS,), (Kind.SEGMENTED, Kind.NEGATIVE)):
+        try:
+            split = split_of(snapshot, [clip for clip in clips if clip.kind in kinds], rule)
+            parts |= {clip.clip_id: part for clip, part in split.parts.items()}
+        except MlbError as error:
+            reporter.note(f"The {kinds[0]} clips get no subset. {error}")
+    return parts
+
+
+def annotations(store: Store, clips: list[Clip], parts: dict[str, Part]) -> dict[str, Any]:
+    """An entry for each clip. A pitch clip's labels span all of it.
+
+    ActivityNet's evaluator scores all entries of one subset. Beside continuous clips, the others
+    therefore have subsets of their own.
+    """
+    has_continuous = any(clip.kind == Kind.CONTINUOUS for clip in clips)
     events, videos = defaultdict(list), store.videos.read()
     for event in store.events.read().values():
         events[event.clip_id].append((event.label, event.start_s, event.end_s))
     database, labels = {}, set[str]()
     for clip in clips:
         spans = events[clip.clip_id]
+        subset = SUBSETS[parts[clip.clip_id]] if clip.clip_id in parts else None
         if clip.kind != Kind.CONTINUOUS:
+            subset = f"{clip.kind}-{subset}" if subset and has_continuous else subset
             spans = [(label, clip.start_s, clip.end_s) for label in clip.labels or ()]
         labels.update(label for label, _, _ in spans)
         database[clip.clip_id] = {
-            "subset": clip.subset,
-            "duration": round(clip.end_s - clip.start_s, 3),
+            "subset": subset,
+            "duration": round(clip.length_s, 6),
             "url": source_of(clip.video_id, videos[clip.video_id].source),
             "video_id": clip.video_id,
             "start_s": clip.start_s,
@@ -73,28 +104,33 @@ def annotations(store: Store, clips: list[Clip]) -> dict[str, Any]:
     return {"version": _VERSION, "taxonomy": taxonomy, "database": database}
 
 
-def detections(
-    sets: FeatureSets, clips: list[Clip], folder: RunFolder, limit: int | None
-) -> dict[str, Any]:
+def current_run(experiments: Experiments, name: str) -> RunFolder:
+    folder = find_run(experiments.snapshot.root, name)
+    if folder.problem or experiments.is_stale(folder.card):
+        stale = f'"{folder.name}" is stale, so its times may not fit the clips. Train again.'
+        raise MlbError(folder.problem or stale)
+    return folder
+
+
+def detections(folder: RunFolder, clips: list[Clip], limit: int | None) -> dict[str, Any]:
     """The events that `mlb eval` scores, for a detection run's test clips."""
     result = Result.of(folder)
     predictions, wanted = result.predictions, {clip.clip_id: clip for clip in clips}
     if predictions.times_s is None:
         raise MlbError(f'"{folder.name}" is a run of {result.task.name}. Give a run of detect.')
-    if staleness(sets)(result.card.settings):
-        raise MlbError(
-            f'"{folder.name}" is stale, so its times may not fit the clips. Train again.'
-        )
-    scores, results = to_scores(result.task.form, predictions.logits), {}
-    for rows in result.clip_rows:
-        if clip := wanted.get(predictions.clip_ids[rows.start]):
-            edges_s = step_edges(predictions.times_s[rows])
-            results[clip.clip_id] = [
-                {"label": label, "score": score, "segment": _segment(clip, start_s, end_s)}
-                for label, column in zip(result.card.classes, scores[rows].T, strict=True)
-                for start_s, end_s, score in propose(column, edges_s).tolist()
-            ]
-    if not results:
+    by_clip = {predictions.clip_ids[rows.start]: rows for rows in result.clip_rows}
+    by_clip = dict(islice(((key, rows) for key, rows in by_clip.items() if key in wanted), limit))
+    if not by_clip:
         raise MlbError(f'None of these clips is in the test part of "{folder.name}".')
-    results = dict(list(results.items())[:limit])
+    # A class with no test event has no score, and stops ActivityNet's evaluator.
+    scored = {event.label for event in folder.events.read().values() if event.clip_id in by_clip}
+    scores, results = to_scores(result.task.form, predictions.logits), {}
+    for clip_id, rows in by_clip.items():
+        edges_s = step_edges(predictions.times_s[rows])
+        results[clip_id] = [
+            {"label": label, "score": score, "segment": _segment(wanted[clip_id], start_s, end_s)}
+            for label, column in zip(result.card.classes, scores[rows].T, strict=True)
+            if label in scored
+            for start_s, end_s, score in propose(column, edges_s).tolist()
+        ]
     return {"version": _VERSION, "results": results, "external_data": {}}

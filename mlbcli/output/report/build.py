@@ -7,9 +7,9 @@ from jinja2 import Environment, PackageLoader, StrictUndefined
 from markupsafe import Markup
 
 from mlbcli import __version__
-from mlbcli.annotations.audit import audit
 from mlbcli.core.errors import MlbError
 from mlbcli.core.progress import Reporter, clock
+from mlbcli.experiments.evaluation import audit_of
 from mlbcli.experiments.results import Comparison
 from mlbcli.output.audit_tables import audit_tables
 from mlbcli.output.report.charts import FILTER_PLOT_SHARE
@@ -18,7 +18,7 @@ from mlbcli.output.report.overview import overview_table, ranked
 from mlbcli.output.report.sections import make_section
 from mlbcli.store.frames import StoredFrames
 from mlbcli.store.layout import Store
-from mlbcli.store.origin import current_videos
+from mlbcli.store.snapshot import Snapshot
 
 # Thumbnails and tables take at most 6 MB more, which keeps the page under 20.
 SECTIONS_BYTES = 12_000_000
@@ -47,8 +47,9 @@ def build_page(
     store: Store, comparisons: list[Comparison], errors: list[str], folder: Path, reporter: Reporter
 ) -> str:
     """`folder` is where the page will lie, which its links to local videos start from."""
-    clips, by_task = store.clips.read(), ranked(comparisons)
-    moments = Moments(StoredFrames(store, current_videos(store)), clips, folder)
+    snapshot, by_task = Snapshot(store), ranked(comparisons)
+    clips = snapshot.rows(store.clips)
+    moments = Moments(StoredFrames(snapshot), clips, folder)
     sections = _sections(by_task, moments, reporter)
     anchors = {key: f"run-{number}" for number, key in enumerate(sections)}
     overviews = [
@@ -58,8 +59,6 @@ def build_page(
         )
         for task, own in by_task.items()
     ]
-    events, captions = store.events.read().values(), store.captions.read().values()
-    findings = audit(list(clips.values()), list(events), list(captions)) if clips else None
     thumbnails = moments.thumbnails(reporter)
     return _TEMPLATES.get_template("page.html.jinja").render(
         name=store.root.name,
@@ -67,7 +66,7 @@ def build_page(
         synthetic=store.is_synthetic or any(each.runs[0].card.synthetic for each in comparisons),
         errors=errors,
         overviews=overviews,
-        audit=list(audit_tables(findings)) if findings else [],
+        audit=list(audit_tables(audit_of(snapshot))) if clips else [],
         sections=[sections[id(c)] for own in by_task.values() for c in own if id(c) in sections],
         without_section=len(comparisons) - len(sections),
         thumbnails=thumbnails,

@@ -12,9 +12,10 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
-from mlbcli.core.options import COMMITTEE
 from mlbcli.experiments.runs import RunCard
+from mlbcli.models.heads.catalogue import HEADS
 from mlbcli.models.metrics.bootstrap import Floats
+from mlbcli.models.tasks import TASKS
 
 BLUE, ORANGE, GREY = "#2563a8", "#d9730d", "#8a8f98"
 _STYLE = {
@@ -112,7 +113,7 @@ def losses(title: str, card: RunCard) -> Chart:
         axes.axvline(card.best_epoch, color=GREY, linestyle=":")
         axes.set(xlabel="Epoch", ylabel="Loss", ylim=(0, None))
         axes.locator_params("x", integer=True, min_n_ticks=1)
-        if card.settings.head == COMMITTEE and card.settings.task != "detect":
+        if HEADS[card.settings.head].learns_hints and not TASKS[card.settings.task].per_step:
             names[0] = "Training, with hints"
         axes.legend(axes.lines, [*names, "Kept"], loc="upper right")
     return chart

@@ -5,8 +5,8 @@ from dataclasses import dataclass
 import torch
 
 from mlbcli.experiments.trained import TrainedRun
+from mlbcli.models.heads.catalogue import WINDOW
 from mlbcli.models.heads.filters import SubEventFilters, SuperEvents
-from mlbcli.models.heads.step import WINDOW
 from mlbcli.models.metrics.bootstrap import Floats
 
 # Sub-events scale with a clip's length, so any number of steps gives the same shape.

@@ -56,7 +56,7 @@ class Moments:
         return Moment(clip, shown_s, self.numbers.get(key), self._link(clip.video_id, start_s))
 
     def _link(self, video_id: str, time_s: float) -> str | None:
-        video = self.stored.videos[video_id]
+        video = self.stored.snapshot.videos[video_id]
         source = source_of(video_id, video.source) or ""
         if source == youtube_url(video_id):
             return f"{source}&t={math.floor(time_s)}s"

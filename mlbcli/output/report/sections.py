@@ -6,9 +6,10 @@ import numpy as np
 
 from mlbcli.core.timeline import spread_steps
 from mlbcli.experiments.results import Comparison, Result
+from mlbcli.models.heads.catalogue import HEADS
 from mlbcli.models.metrics.events import step_edges
 from mlbcli.models.metrics.scores import to_scores
-from mlbcli.models.tasks import TAIL_S, Form
+from mlbcli.models.tasks import Form
 from mlbcli.output.report import charts
 from mlbcli.output.report.charts import Chart
 from mlbcli.output.report.mistakes import Mistake, mistakes
@@ -18,7 +19,6 @@ from mlbcli.output.table import Table
 
 STRIP_FRAMES = 8
 _TIMELINES = 3
-_HEADS_WITH_FILTERS = ("sub-", "super")
 
 
 @dataclass(frozen=True)
@@ -55,17 +55,11 @@ def make_section(anchor: str, comparison: Comparison, moments: Moments) -> Secti
         result.clip_rows, key=lambda rows: -predictions.targets[rows].any(axis=0).sum()
     )
     if (times_s := predictions.times_s) is not None:
-        section.timelines = [
-            charts.timeline(
-                predictions.clip_ids[rows.start],
-                step_edges(times_s[rows]),
-                scores[rows],
-                predictions.targets[rows],
-                classes,
-            )
-            for rows in richest[:_TIMELINES]
-        ]
-    if any(part in result.card.settings.head for part in _HEADS_WITH_FILTERS):
+        for rows in richest[:_TIMELINES]:
+            curves = step_edges(times_s[rows]), scores[rows], predictions.targets[rows]
+            clip_id = predictions.clip_ids[rows.start]
+            section.timelines.append(charts.timeline(clip_id, *curves, classes))
+    if (head := HEADS.get(result.card.settings.head)) and head.has_filters:
         for run in comparison.runs:
             section.strips += _strips(run, result, richest[0], moments)
     # A stale run's clips may since have moved, so their frames could be of other moments.
@@ -90,10 +84,7 @@ def _strips(run: Result, shown: Result, rows: slice, moments: Moments) -> list[S
             busiest = int(predictions.targets[rows].sum(axis=1).argmax())
             times_s = predictions.times_s[rows][busiest : busiest + window]
         elif clip:
-            start_s = (
-                max(clip.start_s, clip.end_s - TAIL_S) if run.card.tail_steps else clip.start_s
-            )
-            times_s = spread_steps(start_s, clip.end_s, STRIP_FRAMES)
+            times_s = spread_steps(run.card.window.start_s(clip), clip.end_s, STRIP_FRAMES)
         frames = [moment for at in times_s.tolist() if (moment := moments.at(clip_id, at))]
         span = "a sliding window" if filters.slides else "the whole clip"
         strips.append(

@@ -3,6 +3,7 @@
 import shutil
 from collections import defaultdict
 from collections.abc import Callable
+from functools import partial
 from pathlib import Path
 
 from mlbcli.annotations.overlap import by_video
@@ -12,14 +13,14 @@ from mlbcli.core.options import Access, Job
 from mlbcli.core.progress import Outcome, Reporter, byte_size, counted, listed
 from mlbcli.core.records import DONE, Clip, Video
 from mlbcli.running import workers
-from mlbcli.running.runner import run_units
+from mlbcli.running.runner import record_rows, run_units
 from mlbcli.running.selection import select_clips
 from mlbcli.stages.download.unit import VideoUnit
 from mlbcli.store.costs import download_bytes
 from mlbcli.store.files import content_fingerprint
+from mlbcli.store.identity import is_fetched
 from mlbcli.store.layout import Store
 from mlbcli.store.source import Source
-from mlbcli.store.videos import is_fetched
 
 # More downloads at once invite a rate limit.
 DEFAULT_WORKERS = 2
@@ -78,21 +79,17 @@ def download(
         _estimate_disk(store, sizes, reporter)
 
         def record(rows: list[Video]) -> None:
+            record_rows(store.videos, rows, videos, partial(_is_ready, store))
             for row in rows:
                 outcome.count(row.video_id, row.error)
-                # A failed second attempt leaves the first, good copy in use.
-                if row.status == DONE or not _is_ready(store, videos[row.video_id]):
-                    store.videos.record([row])
                 if row.status == DONE:
                     _remove_unused_parts(store, row)
                     _name_late_clips(row, clips[row.video_id], reporter)
                     on_ready(row.video_id)
 
-        with (
-            workers.threads(job.workers or DEFAULT_WORKERS) as pool,
-            reporter.progress("download", len(units), "videos") as advance,
-        ):
-            outcome.stopped = run_units(units, pool, record, advance)
+        pool = workers.threads(job.workers or DEFAULT_WORKERS)
+        progress = reporter.progress("download", len(units), "videos")
+        outcome.stopped = run_units(units, pool, record, progress)
     _say_each_once(remarks, reporter)
     return outcome
 
@@ -136,21 +133,17 @@ def _remove_unused_parts(store: Store, video: Video) -> None:
 def _estimate_disk(store: Store, sizes: list[int], reporter: Reporter) -> None:
     if sizes:
         needed, free = sum(sizes), shutil.disk_usage(store.root).free
-        advice = (
-            " That may not fit: use --games, or --root on a larger disk." if needed > free else ""
-        )
+        advice = " That may not fit: use --games, or --root on a larger disk."
         reporter.note(
             f"Disk estimate for {counted(len(sizes), 'video')}: {byte_size(needed)} at 4 Mbit/s; "
-            f"{byte_size(free)} is free.{advice}"
+            f"{byte_size(free)} is free.{advice if needed > free else ''}"
         )
 
 
 def _name_late_clips(video: Video, clips: list[Clip], reporter: Reporter) -> None:
     if late := sum(clip.end_s > (video.duration_s or 0) + 0.5 / (video.fps or 1) for clip in clips):
-        reporter.note(
-            f"{video.video_id} ends at {video.duration_s:.2f} s, so {counted(late, 'clip')} "
-            "will fail."
-        )
+        end = f"{video.video_id} ends at {video.duration_s:.2f} s"
+        reporter.note(f"{end}, so {counted(late, 'clip')} will fail.")
 
 
 def _say_each_once(remarks: list[tuple[str, str]], reporter: Reporter) -> None:

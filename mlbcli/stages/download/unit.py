@@ -1,6 +1,5 @@
 """One video: fetched or adopted, then verified and given its row."""
 
-import os
 import shutil
 from collections.abc import Callable
 from dataclasses import dataclass, replace
@@ -9,12 +8,11 @@ from pathlib import Path
 from mlbcli.core.errors import MlbError
 from mlbcli.core.options import Access
 from mlbcli.core.progress import Reporter
-from mlbcli.core.records import DONE, FAILED, Video
+from mlbcli.core.records import DONE, FAILED, Output, Video
 from mlbcli.running import workers
 from mlbcli.store.files import Writer, content_fingerprint, file_name
+from mlbcli.store.identity import identified, link_to_fetch, own_file, video_state
 from mlbcli.store.layout import Store
-from mlbcli.store.origin import identified, video_is_unchanged
-from mlbcli.store.videos import link_to_fetch, own_file
 from mlbcli.video.media.fragments import Span, header_fingerprint
 from mlbcli.video.media.frame_index import Scan
 from mlbcli.video.media.parts import Parts
@@ -53,10 +51,8 @@ class VideoUnit:
         file = self.files[0] if self.files else own_file(self.store.root, self.video)
         if file is None or not file.is_file():
             if self.files is not None:
-                raise MlbError(
-                    f"The folder has no whole file named {self.video.video_id}.mp4, .mkv or "
-                    "the like."
-                )
+                name = f"{self.video.video_id}.mp4, .mkv or the like"
+                raise MlbError(f"The folder has no whole file named {name}.")
             missing = f"There is no file {file}" if file else "No file or link is known for it"
             raise MlbError(
                 f"{missing}. Put {self.video.video_id}.mp4 in a folder: mlb download --from DIR"
@@ -71,7 +67,7 @@ class VideoUnit:
 
         video, video_id = self.video, self.video.video_id
         staging = self.store.root / "data" / "videos" / ".partial" / file_name(video_id)
-        is_here = video.status == DONE and video_is_unchanged(self.store.root, video)
+        is_here = video_state(self.store.root, video) == DONE
         # A deleted video binds its successor too, as outputs were made from it. --force frees it.
         is_binding = video.status and video.height and not video.adopted
         spans, why_whole = self.spans, None
@@ -138,8 +134,8 @@ class VideoUnit:
         folder, stem = self.store.root / "data" / "videos", file_name(self.video.video_id)
         folder.mkdir(parents=True, exist_ok=True)
         plain, digest = folder / f"{stem}{content.suffix}", content_fingerprint(content)
-        is_our_download = not self.video.adopted and self.video.path == os.path.relpath(
-            plain, self.store.root
+        is_our_download = (
+            not self.video.adopted and self.store.root / (self.video.path or "") == plain
         )
         if plain.is_symlink() or not plain.exists() or (is_our_download and self.url):
             return plain
@@ -166,5 +162,5 @@ class VideoUnit:
         )
         video = identified(found, self.video)
         index_path = self.store.frame_index_path(video).relative_to(self.store.root)
-        self.writer.write(str(index_path), scanned.index.to_bytes())
+        self.writer.write(Output(path=str(index_path)), scanned.index.to_bytes())
         return video

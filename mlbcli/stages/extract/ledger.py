@@ -2,18 +2,19 @@
 
 from collections import defaultdict
 from dataclasses import replace
+from functools import partial
 
 from mlbcli.core.errors import MlbError
-from mlbcli.core.options import Extraction, Kind, Stream, fingerprint
+from mlbcli.core.names import Kind, Stream
+from mlbcli.core.options import Extraction, fingerprint
 from mlbcli.core.progress import Outcome
 from mlbcli.core.records import DONE, FAILED, Chunk, Clip, Frames, Video
 from mlbcli.core.timeline import Sampling
+from mlbcli.running.runner import record_clips, record_rows
 from mlbcli.stages.extract.plan import covering, plan_chunks
 from mlbcli.stages.extract.unit import Piece
 from mlbcli.store.files import file_name
 from mlbcli.store.frame_rows import FrameRows
-from mlbcli.store.layout import Store
-from mlbcli.store.origin import origin
 from mlbcli.store.source import Source
 from mlbcli.video.flow.parameters import FLOW_VERSION
 from mlbcli.video.media.chunks import CODEC_VERSION
@@ -22,13 +23,10 @@ from mlbcli.video.media.chunks import CODEC_VERSION
 class Ledger:
     """The chunks and frames manifests, and the clips that still wait for chunks."""
 
-    def __init__(
-        self, store: Store, videos: dict[str, Video], request: Extraction, force: bool
-    ) -> None:
-        self.store, self.request, self.force = store, request, force
-        self.outcome = Outcome("extract", "clip")
-        self.stored = FrameRows(store, videos)
-        self.is_stored = self.stored.has_chunk
+    def __init__(self, stored: FrameRows, request: Extraction, force: bool) -> None:
+        self.stored, self.store, self.request, self.force = stored, stored.store, request, force
+        self.outcome, self.is_stored = Outcome("extract", "clip"), stored.has_chunk
+        self._finish = partial(record_clips, stored, self.outcome)
         self.waiting: dict[str, list[Frames]] = defaultdict(list)
         self.lacking: dict[str, set[str]] = {}
 
@@ -37,19 +35,19 @@ class Ledger:
         self.outcome.already_done += finished
         return finished
 
-    def plan(
-        self, video: Video, todo: list[Clip], all_clips: list[Clip]
-    ) -> list[tuple[Source, list[Piece]]]:
+    def plan(self, todo: list[Clip], all_clips: list[Clip]) -> list[tuple[Source, list[Piece]]]:
+        """For some clips of one video, and all the clips that it has."""
+        video = self.stored.snapshot.videos[todo[0].video_id]
         try:
             source = Source.of(self.store, video)
             sampling = source.index().timeline.sampling(self.request.fps)
         except MlbError as error:
-            self._finish([self._row(clip, video, str(error)) for clip in todo])
+            self._finish([self._row(clip, str(error)) for clip in todo])
             return []
         owned, errors = _own_samples(all_clips, sampling)
         kinds = ([own for clip, own in owned.items() if clip.kind == kind] for kind in Kind)
         ranges = plan_chunks(kinds, sampling.absent)
-        finished = [self._row(clip, video, errors[clip]) for clip in todo if clip in errors]
+        finished = [self._row(clip, errors[clip]) for clip in todo if clip in errors]
         pieces: dict[range, Piece] = {}
         for clip in (clip for clip in todo if clip in owned):
             parts = covering(ranges, owned[clip])
@@ -58,7 +56,7 @@ class Ledger:
             )
             keeps_flow = self.request.flow or all(self.is_stored(chunk.chunk_id) for chunk in flow)
             row = replace(
-                self._row(clip, video, None),
+                self._row(clip, None),
                 first_sample=owned[clip].start,
                 samples=len(owned[clip]),
                 rgb_chunks=tuple(chunk.chunk_id for chunk in rgb),
@@ -67,9 +65,7 @@ class Ledger:
             wanted = rgb + flow if self.request.flow else rgb
             lacking = {c.chunk_id for c in wanted if self.force or not self.is_stored(c.chunk_id)}
             for part, *streams in zip(parts, rgb, flow, strict=True):
-                piece = Piece(
-                    part, *(chunk if chunk.chunk_id in lacking else None for chunk in streams)
-                )
+                piece = Piece(part, *(c if c.chunk_id in lacking else None for c in streams))
                 if piece.rgb or piece.flow:
                     pieces[part] = piece
             self.lacking[clip.clip_id] = lacking
@@ -78,14 +74,12 @@ class Ledger:
             if not lacking:
                 finished.append(row)
         self._finish(finished)
-        return (
-            [(source, sorted(pieces.values(), key=lambda piece: piece.samples.start))]
-            if pieces
-            else []
-        )
+        in_order = sorted(pieces.values(), key=lambda piece: piece.samples.start)
+        return [(source, in_order)] if pieces else []
 
     def record(self, chunks: list[Chunk]) -> None:
-        self.store.chunks.record(chunks)
+        record_rows(self.store.chunks, chunks, self.stored.chunks, self.stored.snapshot.is_stored)
+        self.stored.chunks |= {chunk.chunk_id: chunk for chunk in chunks if not chunk.error}
         finished = []
         for chunk in chunks:
             for row in self.waiting.pop(chunk.chunk_id):
@@ -95,25 +89,12 @@ class Ledger:
                         finished.append(replace(row, status=chunk.status, error=chunk.error))
         self._finish(finished)
 
-    def _finish(self, rows: list[Frames]) -> None:
-        for row in rows:
-            self.outcome.count(row.clip_id, row.error)
-        self.store.frames.record(
-            row for row in rows if row.status == DONE or not self._has_good(row)
-        )
-
-    def _has_good(self, failed: Frames) -> bool:
-        """A failure leaves whole, current frames in use: their video may only have been deleted."""
-        row = self.stored.rows.get((failed.clip_id, failed.fps))
-        is_current = row is not None and (row.status, row.origin) == (DONE, failed.origin)
-        return row is not None and is_current and all(map(self.is_stored, row.rgb_chunks))
-
-    def _row(self, clip: Clip, video: Video, error: str | None) -> Frames:
+    def _row(self, clip: Clip, error: str | None) -> Frames:
         return Frames(
             clip_id=clip.clip_id,
             fps=self.request.fps,
             size=self.request.size,
-            origin=origin(clip, video),
+            origin=self.stored.snapshot.origin(clip),
             status=FAILED if error else DONE,
             error=error,
         )
@@ -125,25 +106,15 @@ class Ledger:
         versions = CODEC_VERSION, is_flow and FLOW_VERSION
         # Fetching more of an uneven video renumbers its frames, so a number alone will not do.
         start = [int(sampling.times[samples.start])] if sampling.is_native else []
-        chunk_id = fingerprint(
-            video.video_id,
-            video.fingerprint,
-            fps,
-            size,
-            samples.start,
-            count,
-            stream,
-            versions,
-            *start,
-        )
+        place = video.video_id, video.fingerprint, fps, size, samples.start, count
+        chunk_id = fingerprint(*place, stream, versions, *start)
         folder = f"data/frames/{file_name(video.video_id)}/{fps:g}fps-{size}p"
         return Chunk(
             chunk_id=chunk_id,
             video_id=video.video_id,
-            stream=stream.value,
+            stream=stream,
             first_sample=samples.start,
             samples=count,
-            status=FAILED,
             path=f"{folder}/{samples.start:08}.{chunk_id}.{'flow.npz' if is_flow else 'mp4'}",
         )
 

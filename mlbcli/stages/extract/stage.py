@@ -5,7 +5,7 @@ from itertools import cycle
 
 from mlbcli.annotations.overlap import by_video
 from mlbcli.core.devices import check_flow_device, job_devices
-from mlbcli.core.options import DEFAULT_SIZE, Extraction, Job, usable_cores
+from mlbcli.core.options import DEFAULT_SIZE, Extraction, Job
 from mlbcli.core.progress import Outcome, Reporter, byte_size
 from mlbcli.running import workers
 from mlbcli.running.runner import run_units
@@ -15,8 +15,9 @@ from mlbcli.stages.extract.plan import batches
 from mlbcli.stages.extract.unit import ExtractUnit, FlowSolver, OwnFlow, Piece
 from mlbcli.store.costs import frames_bytes
 from mlbcli.store.files import Writer
+from mlbcli.store.frame_rows import FrameRows
 from mlbcli.store.layout import Store
-from mlbcli.store.origin import current_videos
+from mlbcli.store.snapshot import Snapshot
 from mlbcli.store.source import Source
 from mlbcli.video.flow.service import flow_service
 
@@ -28,16 +29,12 @@ def extract(store: Store, job: Job, reporter: Reporter, request: Extraction) -> 
     devices = job_devices(job)
     if request.flow and not job.cluster:
         check_flow_device(devices[0])
-    videos, all_clips = current_videos(store), store.indexed_clips().values()
-    clips = clips_with_videos(all_clips, videos, job.selection, reporter)
-    with store.writing(store.chunks, store.frames) as writer:
-        ledger = Ledger(store, videos, request, job.force)
-        everything = by_video(all_clips)
-        work = []
-        for video_id, video_clips in by_video(clips).items():
-            video = videos[video_id]
-            if todo := [clip for clip in video_clips if not ledger.is_finished(clip)]:
-                work += ledger.plan(video, todo, everything[video_id])
+    stored = FrameRows(snapshot := Snapshot(store))
+    clips = clips_with_videos(snapshot, job.selection, reporter)
+    with store.writing(*stored.manifests) as writer:
+        ledger, everything = Ledger(stored, request, job.force), by_video(snapshot.clips.values())
+        todo = by_video(clip for clip in clips if not ledger.is_finished(clip))
+        work = [each for key, own in todo.items() for each in ledger.plan(own, everything[key])]
         if work:
             on_gpu = request.flow and devices != ["cpu"] and not job.cluster
             _run(work, ledger, writer, job, devices if on_gpu else [], reporter)
@@ -52,7 +49,7 @@ def _run(
     gpus: list[str],
     reporter: Reporter,
 ) -> None:
-    request, cores = ledger.request, job.workers or usable_cores()
+    request, cores = ledger.request, job.cores
     area = (request.size / DEFAULT_SIZE) ** 2
     total = sum(len(piece.samples) for _, pieces in work for piece in pieces)
     most = min(int((GPU_UNIT_SAMPLES if gpus else CPU_UNIT_SAMPLES) / max(area, 1)), total // cores)
@@ -63,7 +60,7 @@ def _run(
             groups.append((source, [by_samples[samples] for samples in batch]))
     count = min(cores, len(groups))
     reporter.note(
-        f"Extracting {total:,} frames{' and their flow' * request.flow} on "
+        f"Extracting {total:,} frames{' and their flow' if request.flow else ''} on "
         f"{job.cluster or ', '.join(gpus) or 'cpu'}; "
         f"they take up to about {byte_size(frames_bytes(total, request))}."
     )
@@ -80,8 +77,6 @@ def _run(
             ExtractUnit(writer, source, request.fps, request.size, pieces, next(turns))
             for source, pieces in groups
         ]
-        pool = stack.enter_context(
-            workers.pool_for(job, writer.scratch, lambda: workers.processes(count))
-        )
-        advance = stack.enter_context(reporter.progress("extract", total, "frames"))
-        ledger.outcome.stopped = run_units(units, pool, ledger.record, advance)
+        pool = workers.process_pool(job, len(units), writer.scratch)
+        progress = reporter.progress("extract", total, "frames")
+        ledger.outcome.stopped = run_units(units, pool, ledger.record, progress)

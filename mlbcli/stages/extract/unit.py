@@ -8,7 +8,7 @@ import numpy as np
 
 from mlbcli.core.devices import resolve_device
 from mlbcli.core.errors import MlbError, StopStage
-from mlbcli.core.records import FAILED, Chunk
+from mlbcli.core.records import Chunk
 from mlbcli.core.timeline import Sampling
 from mlbcli.running import workers
 from mlbcli.store.files import Writer
@@ -31,7 +31,7 @@ class Piece:
     flow: Chunk | None
 
     def failed(self, error: str) -> list[Chunk]:
-        return [replace(row, status=FAILED, error=error) for row in (self.rgb, self.flow) if row]
+        return [replace(row, error=error) for row in (self.rgb, self.flow) if row]
 
 
 @dataclass(frozen=True)
@@ -83,7 +83,7 @@ class ExtractUnit:
     def _extract(self, pieces: list[Piece]) -> list[Chunk]:
         index, sampling = sampled(self.source, self.fps)
         with read_video(self.source.path, index) as video:
-            rows, grays = self._decode(video, sampling, pieces)
+            encoded, grays = self._decode(video, sampling, pieces)
         # One call for all pieces, as a GPU needs large batches. Pairs that span a gap are unused.
         place = {sample: position for position, sample in enumerate(grays)}
         if len(grays) > 1:
@@ -93,15 +93,14 @@ class ExtractUnit:
         for piece in pieces:
             if piece.flow:
                 first = place[piece.samples.start]
-                rows.append(
-                    self._store(piece.flow, encode_flow(levels[first : first + piece.flow.samples]))
-                )
-        return rows
+                encoded[piece.flow] = encode_flow(levels[first : first + piece.flow.samples])
+        # Only now is anything written, so that a failure replaces no good file.
+        return [self.writer.write(row, content) for row, content in encoded.items()]
 
     def _decode(
         self, video: VideoReader, sampling: Sampling, pieces: list[Piece]
-    ) -> tuple[list[Chunk], dict[int, Pixels]]:
-        """Store the pictures, and keep the grey frames that flow needs, by sample."""
+    ) -> tuple[dict[Chunk, bytes], dict[int, Pixels]]:
+        """Encode the pictures, and keep the grey frames that flow needs, by sample."""
         pictured = {sample: piece for piece in pieces if piece.rgb for sample in piece.samples}
         flowing = {
             sample
@@ -111,7 +110,7 @@ class ExtractUnit:
         }
         samples = sorted(flowing.union(pictured))
         scale, encoder = Scaler(video.stream, self.size), PictureEncoder()
-        rows, grays = [], {}
+        encoded, grays = {}, {}
         for sample, frame in zip(samples, video.frames(sampling.frames[samples]), strict=True):
             workers.checkpoint()
             scaled = scale(frame)
@@ -120,9 +119,6 @@ class ExtractUnit:
             if (piece := pictured.get(sample)) and piece.rgb:
                 encoder.add(scaled)
                 if sample == piece.samples[-1]:
-                    rows.append(self._store(piece.rgb, encoder.finish()))
+                    encoded[piece.rgb] = encoder.finish()
                     encoder = PictureEncoder()
-        return rows, grays
-
-    def _store(self, row: Chunk, content: bytes) -> Chunk:
-        return replace(row, **self.writer.write(row.path, content))
+        return encoded, grays

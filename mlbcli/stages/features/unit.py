@@ -69,19 +69,15 @@ class FeatureUnit:
         rows = []
         for clip, steps in zip(self.clips, encoded, strict=True):
             if not np.isfinite(steps.features).all():
-                rows.append(
-                    replace(
-                        clip.row, error="The network's output is not finite. Check the weights."
-                    )
-                )
+                error = "The network's output is not finite. Check the weights."
+                rows.append(replace(clip.row, error=error))
                 continue
             tail = None
             if clip.row.has_tail:
-                tail = clip.timed(
-                    *backbone.encode([clip.samples[-self.tail_samples :]], self._read)
-                )
-            written = self.writer.write(clip.row.path, encode_features(clip.timed(steps), tail))
-            rows.append(replace(clip.row, error=None, steps=len(steps.features), **written))
+                last_samples = clip.samples[-self.tail_samples :]
+                tail = clip.timed(*backbone.encode([last_samples], self._read))
+            row = replace(clip.row, steps=len(steps.features))
+            rows.append(self.writer.write(row, encode_features(clip.timed(steps), tail)))
         return rows
 
     def _read(self, samples: Iterable[int]) -> Iterator[tuple[int, Pixels]]:

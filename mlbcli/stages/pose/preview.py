@@ -7,17 +7,19 @@ from pathlib import Path
 import numpy as np
 
 from mlbcli.core.errors import MlbError, StopStage
-from mlbcli.core.options import POSE, Job, Kind, Posing, Selection
+from mlbcli.core.names import POSE
+from mlbcli.core.options import Job, Posing, Selection
 from mlbcli.core.progress import Reporter
 from mlbcli.core.records import DONE, Clip
 from mlbcli.running.selection import clip_named
 from mlbcli.stages.pose.stage import find_poses
-from mlbcli.store.features import FeatureSets, pose_set, posing_of
+from mlbcli.store.features import FeatureSets, pose_set
 from mlbcli.store.files import file_name, rewriting
 from mlbcli.store.frames import StoredFrames
 from mlbcli.store.layout import Store
 from mlbcli.store.pictures import Footage, Pictures
 from mlbcli.store.poses import ClipPoses
+from mlbcli.store.snapshot import Snapshot
 from mlbcli.video.media.drawn import check_replaceable, write_movie
 from mlbcli.video.media.pictures import Pixels, resized
 
@@ -33,20 +35,20 @@ def write_preview(
     path: Path | None,
 ) -> Path:
     """Finds the clip's poses first if it lacks them, with the settings now in use."""
-    clips = store.indexed_clips()
-    clip, sets = clip_named(clips, clip_id), FeatureSets(store, clips)
+    sets = FeatureSets(Snapshot(store))
+    clip = clip_named(sets.snapshot.clips, clip_id)
     path = path or store.root / "previews" / f"{file_name(clip_id)}.pose.mp4"
     check_replaceable(path)
     shown = sets.sets.get(POSE)
     if asked or not shown:
         shown = pose_set(asked or Posing())
-    if shown.backbone and (job.force or not ClipPoses.of(sets, shown, clip_id)):
-        selection = Selection(kinds=(Kind(clip.kind),), clip_ids=frozenset([clip_id]))
-        alone, request = replace(job, selection=selection), posing_of(shown)
+    request = shown.method
+    if isinstance(request, Posing) and (job.force or not ClipPoses.of(sets, shown, clip)):
+        alone = replace(job, selection=Selection(kinds=(clip.kind,), clip_ids=frozenset([clip_id])))
         if stopped := find_poses(store, alone, reporter, request, may_switch=False).stopped:
             raise StopStage(stopped)
-        sets, shown = FeatureSets(store, clips), pose_set(request)
-    if not (poses := ClipPoses.of(sets, shown, clip_id)):
+        sets, shown = FeatureSets(Snapshot(store)), pose_set(request)
+    if not (poses := ClipPoses.of(sets, shown, clip)):
         cause = (row := sets.tried_row(shown, clip)) and row.error
         raise MlbError(cause or f'Clip "{clip_id}" has no current poses. Run: {sets.command(POSE)}')
     if poses.row.error:
@@ -61,13 +63,13 @@ def write_preview(
             yield time_s, picture
 
     with rewriting(path) as draft:
-        write_movie(draft, drawn(), len(footage.times_s) / (clip.end_s - clip.start_s))
+        write_movie(draft, drawn(), len(footage.times_s) / clip.length_s)
     return path
 
 
 def _footage(sets: FeatureSets, clip: Clip, poses: ClipPoses, fps: float | None) -> Footage:
-    video = sets.videos[clip.video_id]
+    video = sets.snapshot.videos[clip.video_id]
     if video.status != DONE or not (sets.store.root / (video.path or "")).is_file():
         return poses.blank_footage(SHORT_SIDE)
-    fps = fps or len(poses.times_s) / (clip.end_s - clip.start_s)
-    return Pictures(StoredFrames(sets.store, sets.videos)).from_video(clip, SHORT_SIDE, fps)
+    fps = fps or len(poses.times_s) / clip.length_s
+    return Pictures(StoredFrames(sets.snapshot)).from_video(clip, SHORT_SIDE, fps)

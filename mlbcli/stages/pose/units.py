@@ -1,7 +1,7 @@
 """Units of work: one clip's people, found in its video or read from a user's files."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 
 import numpy as np
 from numpy.typing import NDArray
@@ -41,9 +41,8 @@ def _store(
     except MlbError as reason:
         pitcher, error = None, str(reason)
     features = tracks.through_time(pitcher, len(times_s)).reshape(len(times_s), -1)
-    written = writer.write(row.path, encode_features((features, times_s), tracks=vars(tracks)))
     return replace(
-        replace(row, **written),
+        writer.write(row, encode_features((features, times_s), tracks=vars(tracks))),
         status=FAILED if error else DONE,
         error=error,
         steps=len(times_s),
@@ -55,54 +54,29 @@ def _store(
     )
 
 
-@dataclass(frozen=True)
-class VideoUnit:
-    writer: Writer
-    row: Pose
-    clip: Clip
-    source: Source
-    fps: float
-    finder: Finder
+@explaining_gpu_memory()
+def find_in_video(
+    writer: Writer, clip: Clip, source: Source, fps: float, finder: Finder, row: Pose
+) -> Pose:
+    index, sampling = sampled(source, fps)
+    samples = sampling.between(clip.start_s, clip.end_s)
+    times_s, shapes = sampling.times[samples] / SECOND, []
 
-    weight = 1
+    def pictures() -> Iterator[Pixels]:
+        with read_video(source.path, index) as video:
+            for picture in rgb_pictures(video, sampling.frames[samples], LARGEST_SHORT_SIDE):
+                workers.checkpoint()
+                shapes.append(picture.shape)
+                yield picture
 
-    def failed(self, error: str) -> list[Pose]:
-        return [replace(self.row, error=error)]
-
-    @explaining_gpu_memory()
-    def run(self) -> list[Pose]:
-        index, sampling = sampled(self.source, self.fps)
-        samples = sampling.between(self.clip.start_s, self.clip.end_s)
-        times_s, shapes = sampling.times[samples] / SECOND, []
-
-        def pictures() -> Iterator[Pixels]:
-            with read_video(self.source.path, index) as video:
-                for picture in rgb_pictures(video, sampling.frames[samples], LARGEST_SHORT_SIDE):
-                    workers.checkpoint()
-                    shapes.append(picture.shape)
-                    yield picture
-
-        timed = zip(times_s.tolist(), pictures(), strict=True)
-        sightings = list(follow(timed, *self.finder.get()))
-        height, width, _ = shapes[0]
-        return [_store(self.writer, self.row, sightings, times_s, (width, height))]
+    sightings = list(follow(zip(times_s.tolist(), pictures(), strict=True), *finder.get()))
+    height, width, _ = shapes[0]
+    return _store(writer, row, sightings, times_s, (width, height))
 
 
-@dataclass(frozen=True)
-class ImportUnit:
-    writer: Writer
-    row: Pose
-    clip: Clip
-    source: KeypointSource
-    frame: FrameSize
-    as_shares: bool
-
-    weight = 1
-
-    def failed(self, error: str) -> list[Pose]:
-        return [replace(self.row, error=error)]
-
-    def run(self) -> list[Pose]:
-        sightings = list(map(Sighting, self.source.read(self.frame, self.as_shares)))
-        times_s = spread_steps(self.clip.start_s, self.clip.end_s, len(sightings))
-        return [_store(self.writer, self.row, sightings, times_s, self.frame)]
+def read_keypoints(
+    writer: Writer, clip: Clip, source: KeypointSource, frame: FrameSize, as_shares: bool, row: Pose
+) -> Pose:
+    sightings = list(map(Sighting, source.read(frame, as_shares)))
+    times_s = spread_steps(clip.start_s, clip.end_s, len(sightings))
+    return _store(writer, row, sightings, times_s, frame)

@@ -1,19 +1,18 @@
 """Which folder a run goes to. A finished run is never overwritten unasked."""
 
 import re
-from contextlib import suppress
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import asdict
 from itertools import count
 
 from mlbcli.core.errors import MlbError
-from mlbcli.core.options import RecipeName
+from mlbcli.core.names import RecipeName
+from mlbcli.core.options import fingerprint
 from mlbcli.experiments.runs import RunFolder, RunSettings, run_folders
 from mlbcli.experiments.task_inputs import TaskInputs
-
-_CHANGED_INPUTS = {
-    "annotations": "the annotations have changed",
-    "feature_files": "the feature files have changed",
-}
+from mlbcli.store.files import shortened
+from mlbcli.store.layout import Busy
 
 
 def check_run_name(name: str) -> None:
@@ -24,44 +23,59 @@ def check_run_name(name: str) -> None:
 
 
 def safe_part(text: str) -> str:
-    return re.sub(r"[^\w.-]+", "_", text)[:60]
+    return shortened(re.sub(r"[^\w.-]+", "_", text), 60)
 
 
-def choose_folder(
+@contextmanager
+def claimed_folder(
     inputs: TaskInputs, settings: RunSettings, name: str | None, force: bool
-) -> RunFolder:
-    """A folder that is free, that holds this very run, or that `force` may replace."""
-    if name is None:
-        return _default_folder(inputs, settings)
-    folder = RunFolder(inputs.sets.store.run_folder(name))
-    if (
-        folder.is_finished
-        and not force
-        and (differences := _differences(inputs.migrated(folder.card.settings), settings))
+) -> Iterator[RunFolder]:
+    """A locked folder that is free, that holds this very run, or that `force` may replace."""
+    store = inputs.sets.store
+    if name is not None:
+        with store.lock(f"run {name}"):
+            _check_named(folder := RunFolder(store.run_folder(name)), inputs, settings, force)
+            yield folder
+        return
+    stem = _default_name(settings)
+    # The first lock refuses the same run twice at once. Another run just takes the next name.
+    with store.lock(f"run {stem} {fingerprint(asdict(settings))}"), ExitStack() as claim:
+        runs = run_folders(store.root)
+        own = (f for f in runs if re.fullmatch(rf"{re.escape(stem)}(-\d+)?", f.name))
+        if same := next((each for each in own if inputs.is_run_of(each, settings)), None):
+            claim.enter_context(store.lock(f"run {same.name}"))
+            yield same
+            return
+        for number in count(1):
+            folder = RunFolder(store.run_folder(stem if number == 1 else f"{stem}-{number}"))
+            with suppress(Busy):
+                claim.enter_context(store.lock(f"run {folder.name}"))
+                if not folder.path.exists():
+                    break
+                claim.close()
+        yield folder
+
+
+def _default_name(settings: RunSettings) -> str:
+    words = [settings.task, settings.head, safe_part(settings.features.name), settings.split]
+    if settings.recipe != RecipeName.DEFAULT:
+        words.append(settings.recipe)
+    if settings.seed:
+        words.append(f"seed{settings.seed}")
+    return "-".join(words)
+
+
+def _check_named(folder: RunFolder, inputs: TaskInputs, new: RunSettings, force: bool) -> None:
+    if not folder.is_finished:
+        if folder.path.exists() and any(folder.path.iterdir()):
+            raise MlbError(f"{folder.path} holds files that are not a run. Choose another --name.")
+    elif not force and (
+        changes := _differences(folder.card.settings, new) or inputs.changes(folder.card)
     ):
         raise MlbError(
-            f'The run "{name}" exists, and differs: {"; ".join(differences)}. '
+            f'The run "{folder.name}" exists, and differs: {"; ".join(changes)}. '
             "Choose another --name, or replace it with --force."
         )
-    if folder.path.exists() and not folder.is_finished and any(folder.path.iterdir()):
-        raise MlbError(f"{folder.path} holds files that are not a run. Choose another --name.")
-    return folder
-
-
-def _default_folder(inputs: TaskInputs, settings: RunSettings) -> RunFolder:
-    store = inputs.sets.store
-    parts = [settings.task, settings.head, safe_part(settings.features.name), settings.split]
-    parts += [settings.recipe] * (settings.recipe != RecipeName.DEFAULT) + [
-        f"seed{settings.seed}"
-    ] * bool(settings.seed)
-    stem = "-".join(parts)
-    for folder in run_folders(store.root):
-        if re.fullmatch(rf"{re.escape(stem)}(-\d+)?", folder.name):
-            with suppress(MlbError):  # An unreadable run keeps its folder.
-                if inputs.migrated(folder.card.settings) == settings:
-                    return folder
-    paths = (store.run_folder(stem if number == 1 else f"{stem}-{number}") for number in count(1))
-    return RunFolder(next(path for path in paths if not path.exists()))
 
 
 def _differences(old: RunSettings, new: RunSettings) -> list[str]:
@@ -70,8 +84,5 @@ def _differences(old: RunSettings, new: RunSettings) -> list[str]:
         return {f"feature {key}": value for key, value in fields.pop("features").items()} | fields
 
     before, now = flatten(old), flatten(new)
-    changed = [key for key in before if before[key] != now[key]]
-    plain = [key for key in changed if key not in (*_CHANGED_INPUTS, "feature fingerprint")]
-    return [f"its {key} is {before[key]}, not {now[key]}" for key in plain] or [
-        _CHANGED_INPUTS.get(key, "its features are of another version") for key in changed
-    ]
+    named = [key for key in before if key not in ("feature fingerprint", "feature framewise")]
+    return [f"its {k} is {before[k]}, not {now[k]}" for k in named if before[k] != now[k]]

@@ -14,7 +14,7 @@ from av.container import InputContainer
 from av.video.stream import VideoStream
 
 from mlbcli.core.errors import MlbError
-from mlbcli.core.options import MAX_SOURCE_SIDE
+from mlbcli.core.limits import MAX_SOURCE_SIDE
 from mlbcli.core.timeline import SECOND, Timeline, Times, frame_times
 from mlbcli.video.media.container import fraction, open_video
 from mlbcli.video.media.parts import Parts

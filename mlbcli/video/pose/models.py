@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING
 
 from mlbcli.core.devices import resolve_device
 from mlbcli.core.errors import MlbError
-from mlbcli.core.options import PoseModel
+from mlbcli.core.names import PoseModel
 from mlbcli.core.pinned import fetch_pinned, hub_weights, user_cache
 from mlbcli.video.pose import VITPOSE_REPOSITORY
 from mlbcli.video.pose.estimates import Estimator

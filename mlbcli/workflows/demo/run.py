@@ -13,24 +13,24 @@ import numpy as np
 
 from mlbcli.core.devices import resolve_device
 from mlbcli.core.errors import MlbError, StopStage
-from mlbcli.core.options import DEFAULT_FPS, Access, Job, Kind, Selection, Stream, usable_cores
+from mlbcli.core.names import Kind, Stream
+from mlbcli.core.options import DEFAULT_FPS, Access, Job, Selection, TrainRequest
 from mlbcli.core.progress import Outcome, Reporter
+from mlbcli.experiments.task_inputs import Experiments
 from mlbcli.running import workers
 from mlbcli.running.runner import run_units
-from mlbcli.stages.cut import cut
+from mlbcli.stages.cut.stage import cut
 from mlbcli.stages.download.stage import download
 from mlbcli.stages.index import index
 from mlbcli.stages.pose.stage import import_poses
-from mlbcli.stages.train.stage import TrainRequest
-from mlbcli.store.features import FeatureSets
 from mlbcli.store.files import rewriting
 from mlbcli.store.layout import SYNTHETIC_MARK, Store
-from mlbcli.store.origin import video_is_unchanged
+from mlbcli.store.snapshot import Snapshot
 from mlbcli.workflows.demo.drawing import Drawing, pitcher_keypoints
 from mlbcli.workflows.demo.script import Game, write_annotations, write_game
 from mlbcli.workflows.planner.carry_out import carry_out
 from mlbcli.workflows.planner.plan import Plan
-from mlbcli.workflows.planner.task_goal import FeatureChoice, TaskRequest, task_goal
+from mlbcli.workflows.planner.task_goal import FeatureChoice, task_goal
 
 GAMES = 3
 SIZE = 72
@@ -55,27 +55,26 @@ def run_demo(store: Store, job: Job, reporter: Reporter) -> list[str]:
             if not outcome.complete:
                 raise StopStage(f"The demo stopped, because {outcome.stage} did not finish.")
 
-    scripts, videos = [write_game(number) for number in range(GAMES)], store.videos.read()
-    if not all(
-        game.video_id in videos and video_is_unchanged(store.root, videos[game.video_id])
-        for game in scripts
-    ):
-        # One more is left out of the annotations, to try `mlb predict` on.
-        unseen = replace(write_game(GAMES), video_id="unseen")
-        _draw([*scripts, unseen], sources, job, reporter)
-        # Whole, as the server will be gone when the other tasks are tried.
+    scripts = [write_game(number) for number in range(GAMES)]
+    # One more is left out of the annotations, to try `mlb predict` on.
+    _draw([*scripts, replace(write_game(GAMES), video_id="unseen")], sources, job, reporter)
+    access = Access(use_proxy=False)
+    if store.clips.path.exists():
+        # Its server is gone, so any video that is still missing is adopted.
+        require(download(store, job, reporter, access, sources))
+    else:
         with _serving(sources) as base_url:
             write_annotations(scripts, base_url, sources)
             reporter.note(index(store, [sources], reporter))
-            require(download(store, job, reporter, Access(use_proxy=False)))
+            require(download(store, job, reporter, access))
 
     pitches = replace(job, selection=Selection(kinds=(Kind.SEGMENTED,)))
     require(cut(store, pitches, reporter))
     require(import_poses(store, pitches, reporter, _write_keypoints(scripts, sources), None))
-    sets = FeatureSets(store, store.indexed_clips())
+    experiments = Experiments(Snapshot(store))
     choice = FeatureChoice(BACKBONE, tuple(Stream), DEFAULT_FPS, SIZE)
-    goal = task_goal(sets, TaskRequest(TrainRequest(device=job.device), job, choice))
-    progress = carry_out(Plan(sets, goal), reporter, Access(use_proxy=False))
+    goal = task_goal(experiments, TrainRequest(), job, choice)
+    progress = carry_out(Plan(experiments, goal), reporter, access)
     if not progress.complete:
         raise StopStage("The demo stopped, because some of its clips failed.")
     return list(progress.runs.values())
@@ -98,13 +97,11 @@ def _draw(games: list[Game], folder: Path, job: Job, reporter: Reporter) -> None
         for game in games
         if not (path := folder / f"{game.video_id}.mp4").exists()
     ]
-    count = max(1, min(job.workers or usable_cores(), len(units)))
     errors: list[str] = []
-    with (
-        workers.processes(count) as pool,
-        reporter.progress("draw", len(units), "games") as advance,
-    ):
-        stopped = run_units(units, pool, errors.extend, advance)
+    progress = reporter.progress("draw", len(units), "games")
+    stopped = run_units(
+        units, workers.process_pool(job, len(units), folder), errors.extend, progress
+    )
     if stopped or errors:
         raise StopStage(stopped or errors[0])
 

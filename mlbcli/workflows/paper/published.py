@@ -5,7 +5,7 @@ From AJ Piergiovanni and Michael S. Ryoo, "Fine-grained Activity Recognition in 
 
 from dataclasses import dataclass
 
-from mlbcli.core.options import RecipeName
+from mlbcli.core.names import RecipeName
 
 INCEPTION, I3D = "inception-v3", "i3d"
 WHY_DIFFERENT = (

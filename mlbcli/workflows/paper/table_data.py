@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from typing import Any
 
-from mlbcli.core.options import ACTIVITIES, POSE
+from mlbcli.core.names import ACTIVITIES, POSE
 from mlbcli.experiments.results import Comparison
 from mlbcli.output.result_data import result_object, tidy_rows
 from mlbcli.workflows.paper.published import EXPERIMENTS, PARAMETERS, Experiment

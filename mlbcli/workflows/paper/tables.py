@@ -5,14 +5,15 @@ from functools import cache
 from itertools import groupby
 
 from mlbcli.annotations.mlb_youtube import PAPER_SUPPORT
-from mlbcli.core.options import ACTIVITIES, Kind
+from mlbcli.core.names import ACTIVITIES, Kind
+from mlbcli.core.options import TrainRequest
 from mlbcli.experiments.results import Comparison, Result, compare
 from mlbcli.experiments.runs import RunFolder
+from mlbcli.models.heads.catalogue import HEADS
 from mlbcli.models.tasks import Form
 from mlbcli.output.result_tables import METRIC_TITLES, STREAM_TITLES, bounds, figure, notes
 from mlbcli.output.table import Table
 from mlbcli.running.selection import select_clips
-from mlbcli.stages.train.stage import TrainRequest
 from mlbcli.store.layout import Store
 from mlbcli.workflows.paper import published
 from mlbcli.workflows.paper.pose_rows import NOT_RUN, pose_table
@@ -54,7 +55,7 @@ class PaperTables:
         elif number == 3:
             tables = [_parameter_table()]
         elif number == published.SECOND_PAPER:
-            title = f"{published.SECOND_TITLE}, {self.request.split} split"
+            title = f"{published.SECOND_TITLE}, {self.request.training.split} split"
             tables = [pose_table(title, self.pose_results(number))]
         else:
             tables = self._results(EXPERIMENTS[number])
@@ -85,7 +86,7 @@ class PaperTables:
     def _results(self, experiment: Experiment) -> list[Table]:
         rows = self.rows(experiment)
         fused = [each.two_stream for each in rows.values() if each and each.two_stream]
-        title = f"{experiment.title}, {self.request.split} split"
+        title = f"{experiment.title}, {self.request.training.split} split"
         if not fused:
             body = [[f"{backbone}, {head}", NOT_RUN] for backbone, head in rows]
             return [Table(title, ["Method", "Result"], body)]
@@ -167,10 +168,10 @@ def parameter_counts(head: str, width: int, classes: int, options: dict[str, int
     """The head's number of parameters with our defaults, and with these settings."""
     import torch
 
-    from mlbcli.models.heads import CLIP_HEADS
-
+    make = HEADS[head].for_clips
+    assert make, "Table 3 has only heads for clips."
     with torch.device("meta"):
-        models = CLIP_HEADS[head](2048, 8), CLIP_HEADS[head](width, classes, **options)
+        models = make(2048, 8), make(width, classes, **options)
     return [sum(p.numel() for p in model.parameters()) for model in models]
 
 

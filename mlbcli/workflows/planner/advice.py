@@ -1,31 +1,27 @@
 """The command to run next."""
 
-import shlex
 from contextlib import suppress
 
 from mlbcli.core.errors import MlbError
-from mlbcli.core.options import Job, Selection, SplitRule
+from mlbcli.core.options import Job, Selection, TrainRequest, command_line
 from mlbcli.experiments.runs import RunSettings
-from mlbcli.stages.train.stage import TrainRequest
-from mlbcli.store.features import FeatureSets
+from mlbcli.experiments.task_inputs import Experiments
+from mlbcli.models.tasks import TASKS
 from mlbcli.workflows.planner.plan import Plan
-from mlbcli.workflows.planner.task_goal import TaskRequest, task_goal
-
-# For annotations that cannot give the default task, the others in order of interest.
-_TASKS = ("activity", "type", "speed", "detect", "pitch")
+from mlbcli.workflows.planner.task_goal import task_goal
 
 
 def next_command(
-    sets: FeatureSets, current: list[RunSettings], stale: list[RunSettings]
+    experiments: Experiments, current: list[RunSettings], stale: list[RunSettings]
 ) -> str | None:
     """None if the annotations can give no table."""
     if current:
         # A run on some of its task's clips is current, and yet has more to learn from.
         wanted = _like(current[0], features=current[0].features.name)
-        return _command(wanted) if _plan(sets, wanted).lacks_data else "mlb eval"
-    for wanted in (*map(_like, stale), *map(TrainRequest, _TASKS)):
+        return _command(wanted) if _plan(experiments, wanted).lacks_data else "mlb eval"
+    for wanted in (*map(_like, stale), *(TrainRequest(task=task) for task in TASKS)):
         with suppress(MlbError):  # The annotations or the split cannot give this task.
-            plan = _plan(sets, wanted)
+            plan = _plan(experiments, wanted)
             plan.inputs(wanted.task).split(wanted.split, wanted.games)
             if plan.lacks_data or _has_features(plan):
                 return _command(wanted)
@@ -34,12 +30,11 @@ def next_command(
 
 
 def _like(run: RunSettings, features: str | None = None) -> TrainRequest:
-    return TrainRequest(run.task, None, features, SplitRule(run.split), games=tuple(run.games))
+    return TrainRequest(task=run.task, features=features, split=run.split, games=run.games)
 
 
-def _plan(sets: FeatureSets, run: TrainRequest) -> Plan:
-    goal = task_goal(sets, TaskRequest(run, Job(Selection(run.games))))
-    return Plan(sets, goal, for_advice=True)
+def _plan(experiments: Experiments, run: TrainRequest) -> Plan:
+    return Plan(experiments, task_goal(experiments, run, Job(Selection(run.games))))
 
 
 def _has_features(plan: Plan) -> bool:
@@ -48,8 +43,4 @@ def _has_features(plan: Plan) -> bool:
 
 
 def _command(run: TrainRequest) -> str:
-    words, default = ["mlb", "run"], TrainRequest()
-    for option in ("task", "features", "split"):
-        if (value := getattr(run, option)) != getattr(default, option):
-            words += [f"--{option}", value]
-    return shlex.join([*words, "--games", ",".join(run.games)] if run.games else words)
+    return command_line("run", run, TrainRequest(), "task", "features", "split", "games")

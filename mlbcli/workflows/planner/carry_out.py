@@ -6,13 +6,13 @@ from dataclasses import dataclass, field, replace
 from queue import SimpleQueue
 
 from mlbcli.core.errors import MlbError, StopStage
-from mlbcli.core.options import Access, Featuring
+from mlbcli.core.options import Access, TrainRequest
 from mlbcli.core.progress import Outcome, Reporter
 from mlbcli.core.records import DONE, Clip
 from mlbcli.running import workers
-from mlbcli.stages.train.stage import TrainRequest, train
-from mlbcli.store.origin import current_videos
-from mlbcli.store.videos import is_fetched
+from mlbcli.stages.train.stage import train
+from mlbcli.store.identity import is_fetched
+from mlbcli.store.snapshot import Snapshot
 from mlbcli.workflows.planner.plan import Plan
 
 
@@ -123,7 +123,7 @@ class _Chain:
             yield batches()
 
     def _make_features(self, plan: Plan) -> None:
-        from mlbcli.stages.features.stage import features
+        from mlbcli.stages.features.stage import Featuring, features
 
         for wanted, lacking in plan.lacking_features.items():
             if not any(plan.frames.has_stream(c, wanted.fps, wanted.stream) for c in lacking):
@@ -136,10 +136,8 @@ class _Chain:
                 and row.size == plan.sizes[wanted.fps]
             ]
             with self._attempt():
-                file = plan.own_weights(wanted)
-                request = Featuring(
-                    wanted.backbone, (wanted.stream,), wanted.fps, plan.goal.crop, file
-                )
+                file, crop = plan.own_weights(wanted), plan.goal.crop
+                request = Featuring(wanted.backbone, (wanted.stream,), wanted.fps, crop, file)
                 self._conclude(*features(plan.store, plan.job_for(clips), self.reporter, request))
 
     def _make_poses(self, plan: Plan) -> None:
@@ -153,7 +151,7 @@ class _Chain:
 
     def _train(self, plan: Plan, run: TrainRequest, has_all_data: bool) -> str:
         try:
-            (name,) = train(plan.store, run, self.reporter).names
+            (name,) = train(plan.store, run, plan.goal.job, self.reporter).names
         except MlbError as error:
             if has_all_data or self.keep_going or isinstance(error, StopStage):
                 raise
@@ -166,7 +164,7 @@ class _Chain:
 
 def _decodable(plan: Plan, clips: set[Clip]) -> set[Clip]:
     """The others are of a video whose download has failed, and has been reported."""
-    videos = current_videos(plan.store) if clips else {}
+    videos = Snapshot(plan.store).videos if clips else {}
     return {
         clip
         for clip in clips

@@ -5,13 +5,14 @@ from math import ceil
 
 from mlbcli.annotations.overlap import Coverage
 from mlbcli.core.devices import job_devices
-from mlbcli.core.options import DEFAULT_FPS, POSE, usable_cores
+from mlbcli.core.names import POSE
+from mlbcli.core.options import DEFAULT_FPS
 from mlbcli.core.progress import byte_size, counted
 from mlbcli.core.records import Clip
-from mlbcli.models.backbones.catalogue import I3D
+from mlbcli.models.backbones.catalogue import backbone_named
 from mlbcli.output.table import Table
 from mlbcli.store import costs
-from mlbcli.store.videos import link_to_fetch
+from mlbcli.store.identity import link_to_fetch
 from mlbcli.workflows.planner.plan import Plan
 
 DOWNLOAD, EXTRACT = "download", "extract"
@@ -31,7 +32,7 @@ class Step:
 def steps_of(plan: Plan) -> list[Step]:
     job = plan.goal.job
     gpus = sum(device.startswith("cuda") for device in job_devices(job))
-    machine = costs.Machine(job.workers or usable_cores(), gpus)
+    machine = costs.Machine(job.cores, gpus)
     steps = [_download(plan)]
     for request, clips in plan.lacking_frames.items():
         name = f"{EXTRACT} at {request.fps:g} fps{'' if request.flow else ', without flow'}"
@@ -45,10 +46,10 @@ def steps_of(plan: Plan) -> list[Step]:
             if (each.backbone, each.fps) == (backbone, fps)
         ]
         stored = sum(map(_length_s, streams)) * fps
-        # Only I3D runs on each clip alone. The others share the frames of clips that overlap.
-        computed = stored if backbone == I3D else sum(Coverage(c).total_s for c in streams) * fps
-        each_frame = costs.I3D_BYTES_PER_FRAME if backbone == I3D else costs.BYTES_PER_FRAME
-        size, seconds = round(stored * each_frame), machine.features_s(computed)
+        # Unless a backbone runs on each clip alone, clips that overlap share its work.
+        spec, shared = backbone_named(backbone), sum(Coverage(c).total_s for c in streams) * fps
+        size = round(stored / spec.stride * spec.width * costs.BYTES_PER_VALUE)
+        seconds = machine.features_s(stored if spec.sees_context else shared)
         name, count = f"features {backbone} at {fps:g} fps", len(set().union(*streams))
         steps.append(Step(name, count, "clip", size, 0, ceil(seconds)))
     for posing, clips in plan.lacking_poses.items():
@@ -59,11 +60,11 @@ def steps_of(plan: Plan) -> list[Step]:
 
 
 def _length_s(clips: set[Clip] | list[Clip]) -> float:
-    return sum(clip.end_s - clip.start_s for clip in clips)
+    return sum(clip.length_s for clip in clips)
 
 
 def _download(plan: Plan) -> Step:
-    root, videos = plan.store.root, plan.sets.videos
+    root, videos = plan.store.root, plan.snapshot.videos
     size = sum(
         costs.download_bytes(root, videos[video_id], clips, in_parts=True)
         for video_id, clips in plan.lacking_video.items()
@@ -77,11 +78,11 @@ def _train(plan: Plan, machine: costs.Machine) -> Step:
     """A run is made again once its features have more clips."""
     finished, seconds, count = plan.finished_runs(), 0.0, 0
     lacking = *plan.lacking_features.items(), *plan.lacking_poses.items()
-    growing = {recipe for recipe, clips in lacking if clips}
-    for run, recipe in plan.goal.runs.items():
-        if run not in finished or recipe in growing:
+    growing = {method for method, clips in lacking if clips}
+    for run, method in plan.goal.runs.items():
+        if run not in finished or method in growing:
             clips = plan.inputs(run.task).in_games(run.games)
-            frames = _length_s(clips) * (recipe.fps if recipe else DEFAULT_FPS)
+            frames = _length_s(clips) * (method.fps if method else DEFAULT_FPS)
             seconds, count = seconds + machine.train_s(frames * run.epochs), count + 1
     return Step("train", count, "run", count * costs.RUN_BYTES, 0, ceil(seconds))
 
@@ -102,16 +103,11 @@ def duration(seconds: float) -> str:
 
 
 def plan_table(steps: list[Step]) -> Table:
-    rows = [
-        [
-            step.step,
-            counted(step.missing, step.unit),
-            byte_size(step.download_bytes) if step.step == DOWNLOAD else "",
-            byte_size(step.bytes),
-            duration(step.seconds),
-        ]
-        for step in steps
-    ]
+    rows = []
+    for step in steps:
+        download = byte_size(step.download_bytes) if step.step == DOWNLOAD else ""
+        missing = counted(step.missing, step.unit)
+        rows.append([step.step, missing, download, byte_size(step.bytes), duration(step.seconds)])
     fetched, stored = sum(s.download_bytes for s in steps), sum(s.bytes for s in steps)
     rows.append(["Total", "", byte_size(fetched), byte_size(stored), duration(total_s(steps))])
     note = (

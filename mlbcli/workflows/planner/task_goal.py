@@ -1,32 +1,31 @@
 """What `mlb run` aims at: one task's runs, on the features that are asked for or already begun."""
 
+import math
 from collections import Counter, defaultdict
-from dataclasses import dataclass, field, replace
-from pathlib import Path
+from dataclasses import dataclass, replace
 
 from mlbcli.core.devices import check_flow_device, job_devices
 from mlbcli.core.errors import MlbError
+from mlbcli.core.names import POSE, Crop, Stream
 from mlbcli.core.options import (
     DEFAULT_BACKBONE,
     DEFAULT_FPS,
-    POSE,
-    SKELETON_HEAD_NAMES,
-    Crop,
+    Encoding,
     Job,
+    Method,
     Posing,
-    Stream,
-    rounded_rate,
+    TrainRequest,
 )
 from mlbcli.core.progress import Reporter
-from mlbcli.core.records import DONE, FeatureSet
+from mlbcli.core.records import FeatureSet
 from mlbcli.experiments.results import without_stream
-from mlbcli.experiments.task_inputs import TaskInputs
+from mlbcli.experiments.task_inputs import Experiments, TaskInputs
 from mlbcli.models.backbones import catalogue
-from mlbcli.models.tasks import task_named
+from mlbcli.models.heads.catalogue import features_named, head_for
 from mlbcli.running.selection import select_clips
-from mlbcli.stages.train.stage import SPEED_FPS, TrainRequest
-from mlbcli.store.features import FeatureSets, posing_of
-from mlbcli.workflows.planner.plan import Computed, Goal, Plan, Recipe
+from mlbcli.store.features import FeatureSets
+from mlbcli.store.frame_rows import FrameRows
+from mlbcli.workflows.planner.plan import Goal, Plan
 
 
 @dataclass(frozen=True)
@@ -44,45 +43,30 @@ class FeatureChoice:
         return self == FeatureChoice()
 
 
-@dataclass(frozen=True)
-class TaskRequest:
-    run: TrainRequest
-    job: Job
-    features: FeatureChoice = field(default_factory=FeatureChoice)
-    folder: Path | None = None
-
-
-def task_goal(sets: FeatureSets, request: TaskRequest) -> Goal:
-    run, choice = request.run, request.features
-    select_clips(sets.clips.values(), request.job.selection)
-    inputs = TaskInputs(sets, task_named(run.task))
-    named = run.features or (POSE if run.head in SKELETON_HEAD_NAMES else None)
+def task_goal(
+    experiments: Experiments, run: TrainRequest, job: Job, choice: FeatureChoice | None = None
+) -> Goal:
+    choice = choice or FeatureChoice()
+    select_clips(experiments.snapshot.clips.values(), job.selection)
+    sets, inputs, named = experiments.sets, experiments.inputs(run.task), features_named(run)
     if named and not choice.is_open:
         raise MlbError(
             f'The features are "{named}", so --backbone, --stream, --fps, --size and --crop do '
             "not apply."
         )
     if named == POSE and POSE not in sets.sets:
-        recipes: dict[str, Recipe] = {POSE: Posing()}
+        methods: dict[str, Method | None] = {POSE: Posing()}
     elif named:
-        recipes = {named: _recipe_of(sets.named(named))}
+        methods = {named: sets.named(named).method}
     else:
         # A new rate goes on with the backbone that the other rates have.
         begun = _begun(inputs, run, choice)
         if not begun and not choice.backbone:
             others = _begun(inputs, run, FeatureChoice(streams=tuple(Stream)))
             choice = replace(choice, backbone=others[0].backbone if others else None)
-        recipes = _chosen(sets, choice, begun)
-    runs = {replace(run, features=name): recipe for name, recipe in recipes.items()}
-    return Goal(runs, request.job, choice.size, choice.crop, request.folder)
-
-
-def _recipe_of(known: FeatureSet) -> Recipe:
-    if not known.backbone:
-        return None
-    if known.is_pose:
-        return posing_of(known)
-    return Computed(known.backbone, Stream(known.stream or ""), known.fps or 0)
+        methods = _chosen(sets, choice, begun)
+    runs = {replace(run, features=name): method for name, method in methods.items()}
+    return Goal(runs, job, choice.size, choice.crop)
 
 
 def _begun(inputs: TaskInputs, run: TrainRequest, choice: FeatureChoice) -> list[FeatureSet]:
@@ -92,61 +76,59 @@ def _begun(inputs: TaskInputs, run: TrainRequest, choice: FeatureChoice) -> list
     for name, known in sorted(sets.sets.items()):
         rows = sets.current(known)
         kinds = [clip.kind for clip in clips if clip.clip_id in rows]
-        if isinstance(_recipe_of(known), Computed):
-            fps = choice.fps and rounded_rate(choice.fps)
-            suits = choice.backbone in (None, known.backbone) and fps in (None, known.fps)
+        if isinstance(known.method, Encoding):
+            suits = choice.backbone in (None, known.backbone) and choice.fps in (None, known.fps)
         else:
             suits = choice.is_open and set(kinds).issuperset(inputs.task.kinds)
         if suits:
             groups[group := without_stream(name)].append(known)
             covered[group] = max(covered[group], len(kinds))
 
-    def merit(group: str) -> tuple[int, bool, bool, bool, bool]:
+    def merit(group: str) -> tuple[int, bool, bool, float, bool]:
         known = groups[group][0]
-        is_right_rate = (run.task == "speed") == ((known.fps or 0) >= SPEED_FPS)
+        rate_gap = abs((known.fps or math.inf) - (inputs.task.best_fps or DEFAULT_FPS))
         is_default = known.backbone == DEFAULT_BACKBONE
-        return covered[group], not known.is_pose, bool(known.backbone), is_right_rate, is_default
+        return covered[group], not known.is_pose, bool(known.method), -rate_gap, is_default
 
     return groups[max(groups, key=merit)] if groups else []
 
 
-def _chosen(sets: FeatureSets, choice: FeatureChoice, begun: list[FeatureSet]) -> dict[str, Recipe]:
-    first = _recipe_of(begun[0]) if begun else None
-    if begun and not isinstance(first, Computed):
-        return {known.name: _recipe_of(known) for known in begun}
-    frames = [row for row in sets.store.frames.read().values() if row.status == DONE]
-    if isinstance(first, Computed):
+def _chosen(
+    sets: FeatureSets, choice: FeatureChoice, begun: list[FeatureSet]
+) -> dict[str, Method | None]:
+    first = begun[0].method if begun else None
+    if begun and not isinstance(first, Encoding):
+        return {known.name: known.method for known in begun}
+    frames = FrameRows(sets.snapshot).finished
+    if isinstance(first, Encoding):
         backbone, fps = first.backbone, first.fps
     else:
         rates = Counter(row.fps for row in frames)
         usual_fps = max((DEFAULT_FPS, *rates), key=rates.__getitem__)
-        backbone, fps = choice.backbone or DEFAULT_BACKBONE, rounded_rate(choice.fps or usual_fps)
-    catalogue.check_name(backbone)
+        backbone, fps = choice.backbone or DEFAULT_BACKBONE, choice.fps or usual_fps
+    catalogue.backbone_named(backbone)
     # As in `mlb features`, the streams are those that were extracted. A new workspace gets both.
     extracted = [row for row in frames if row.fps == fps]
     had = {known.stream for known in begun} | ({Stream.RGB} if extracted else set())
     had |= {Stream.FLOW for row in extracted if row.flow_chunks is not None}
     streams = choice.streams or [stream for stream in Stream if stream in had or not had]
-    return {each.name: each for each in (Computed(backbone, stream, fps) for stream in streams)}
+    return {each.name: each for each in (Encoding(backbone, stream, fps) for stream in streams)}
 
 
 def check_plan(plan: Plan, reporter: Reporter, fetch_weights: bool) -> None:
     """Whatever would be refused hours from now is refused before any work."""
-    job, (run, recipe) = plan.goal.job, next(iter(plan.goal.runs.items()))
-    plan.inputs(run.task).split(run.split, run.games)
+    job, (run, method) = plan.goal.job, next(iter(plan.goal.runs.items()))
+    inputs = plan.inputs(run.task)
+    inputs.split(run.split, run.games)
+    head_for(run.head, inputs.task, is_pose=run.features == POSE)
     names = " and ".join(each.features or "" for each in plan.goal.runs)
     reporter.note(f"The {run.task} task, on {names}.")
     crops = {known.crop for r in plan.goal.runs if (known := plan.sets.sets.get(r.features or ""))}
     if len(crops) > 1 and not plan.goal.crop:
         reporter.note("The streams have different crops, so they are not fused. Name one: --crop")
-    if run.task == "speed" and isinstance(recipe, Computed) and recipe.fps < SPEED_FPS:
-        reporter.note("The paper reads speed at 60 fps: add --fps 60")
-    if run.head and len(plan.finished_runs()) < len(plan.goal.runs):
-        from mlbcli.models.training.model import (
-            head_named,  # It imports torch, which takes seconds.
-        )
-
-        head_named(run.head, task_named(run.task), is_pose=run.features == POSE)
+    if inputs.task.wants_higher_rate(method):
+        fps = f"{inputs.task.best_fps:g}"
+        reporter.note(f"The paper reads {run.task} at {fps} fps: add --fps {fps}")
     device = job_devices(job)[0]
     if not job.cluster and any(r.flow and clips for r, clips in plan.lacking_frames.items()):
         check_flow_device(device)

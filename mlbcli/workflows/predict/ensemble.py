@@ -5,22 +5,19 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from mlbcli.core.errors import MlbError
-from mlbcli.core.options import Stream
+from mlbcli.core.options import Encoding, Method
 from mlbcli.core.pinned import user_cache
 from mlbcli.core.progress import Reporter
 from mlbcli.core.timeline import Timeline
-from mlbcli.experiments.runs import RunFolder, Timing
+from mlbcli.experiments.runs import RunFolder
 from mlbcli.experiments.trained import TrainedRun
 from mlbcli.models.backbones import catalogue
-
-# The release's clip lengths, for a run of format version 1.
-_RELEASED_PITCH_S, _RELEASED_CONTINUOUS_S = 7.0, 110.0
 
 
 @dataclass(frozen=True)
 class Member:
     run: TrainedRun
-    timing: Timing
+    method: Method
     # The backbone's file; None for pose.
     weights: Path | None
 
@@ -40,9 +37,9 @@ class Ensemble:
                     f'"{first.name}" and "{member.run.name}" have different classes, so their '
                     "scores cannot be combined. Give one of them."
                 )
-        self.detectors: list[Member] = by_task.pop("detect", [])
-        self.by_task: dict[str, list[Member]] = dict(by_task)
-        self.readers = [member for members in by_task.values() for member in members]
+        self.detectors = [member for member in self.members if member.run.task.per_step]
+        self.for_clips = [member for member in self.members if not member.run.task.per_step]
+        self.by_task = {name: own for name, own in by_task.items() if not own[0].run.task.per_step}
         if self.is_synthetic:
             reporter.note("SYNTHETIC: these runs learnt from drawings, and know no real broadcast.")
 
@@ -52,41 +49,40 @@ class Ensemble:
 
     @property
     def clip_s(self) -> float:
-        return max(member.timing.clip_s for member in self.readers)
+        return max(member.run.card.timing.clip_s for member in self.for_clips)
 
     def check_rate(self, video: Path, timeline: Timeline) -> None:
-        for run in (member.run for member in self.members):
-            if not timeline.can_give(fps := run.settings.features.fps or 0):
+        for member in self.members:
+            if not timeline.can_give(fps := member.method.fps):
                 raise MlbError(
                     f"{video.name} has {timeline.average_fps:.4g} frames a second, and "
-                    f'"{run.name}" '
-                    f"was trained at {fps:g} fps. Use a better copy, or a run of a lower "
-                    "frame rate."
+                    f'"{member.run.name}" was trained at {fps:g} fps. '
+                    "Use a better copy, or a run of a lower frame rate."
                 )
 
 
 def _member(folder: RunFolder, weights: list[Path], device: str, reporter: Reporter) -> Member:
     run = TrainedRun(folder, device)
     features, timing = run.settings.features, run.card.timing
-    if not features.backbone:
+    if not (method := features.method):
         raise MlbError(
             f'"{run.name}" was trained on the imported set "{features.name}", which mlb cannot '
             "compute for a video. Use a run on mlb's own features, or give yours to "
             "mlbcli.load_run(...).scores in Python."
         )
-    if timing is None:
-        timing = Timing(_RELEASED_CONTINUOUS_S if run.task.per_step else _RELEASED_PITCH_S, {})
+    if timing.is_assumed:
         reporter.note(
             f'"{run.name}" does not record its clips\' length, so {timing.clip_s:g} s is taken, as '
             "in the release. Train it again with --force to record it."
         )
-    return Member(run, timing, None if features.is_pose else _own_weights(folder, weights))
+    file = _own_weights(folder, method, weights) if isinstance(method, Encoding) else None
+    return Member(run, method, file)
 
 
-def _own_weights(folder: RunFolder, offered: list[Path]) -> Path:
+def _own_weights(folder: RunFolder, method: Encoding, offered: list[Path]) -> Path:
     """The very file that the run's features were made with."""
     features = folder.card.settings.features
-    backbone, stream = features.backbone or "", Stream(features.stream or "")
+    backbone, stream = method.backbone, method.stream
     beside = folder.path.parent.parent / "data" / "weights"
     known = [*offered, *(file for file in sorted(beside.glob("*")) if file.is_file())]
     for file in (*known, None):

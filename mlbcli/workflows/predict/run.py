@@ -7,13 +7,14 @@ from pathlib import Path
 import numpy as np
 
 from mlbcli.core.errors import MlbError
-from mlbcli.core.options import MAX_TIME_S, Job
+from mlbcli.core.limits import MAX_TIME_S
+from mlbcli.core.options import Job
 from mlbcli.core.progress import Reporter, clock
 from mlbcli.core.timeline import within
 from mlbcli.models.metrics.bootstrap import Floats
 from mlbcli.models.metrics.events import propose, step_edges
 from mlbcli.models.metrics.scores import to_scores
-from mlbcli.models.tasks import TAIL_S, Form, Task
+from mlbcli.models.tasks import Form, Task
 from mlbcli.store.feature_files import read_features, read_times
 from mlbcli.video.media.frame_index import FrameIndex
 from mlbcli.video.media.verify import verify
@@ -52,18 +53,15 @@ def open_source(
             f"--end {math.floor(timeline.duration_s)} for the part that is there."
         )
     ensemble.check_rate(video, timeline)
-    start_s, end_s = (
-        request.start_s,
-        _last_s(scanned.index) if request.end_s is None else request.end_s,
-    )
+    start_s = request.start_s
+    end_s = _last_s(scanned.index) if request.end_s is None else request.end_s
     if not start_s < end_s <= min(timeline.duration_s + 0.5 / timeline.average_fps, MAX_TIME_S):
         raise MlbError(
             f"{start_s:g} to {end_s:g} s is not a part of {video.name}, which lasts "
             f"{timeline.duration_s:.2f} s."
         )
-    if not ensemble.detectors and end_s - start_s > max(
-        LONGEST_CLIP_S, MOST_CLIP_LENGTHS * ensemble.clip_s
-    ):
+    longest_s = math.inf if ensemble.detectors else MOST_CLIP_LENGTHS * ensemble.clip_s
+    if end_s - start_s > max(LONGEST_CLIP_S, longest_s):
         raise MlbError(
             f"{video.name} is {clock(end_s - start_s)} long, and these runs learnt from single "
             f"pitches of {ensemble.clip_s:.3g} s. Add a --run of the detect task, or give --start "
@@ -79,18 +77,15 @@ def predict(
     index, span = open_source(video, ensemble, request)
     key = span, [member.run.settings.features.fingerprint for member in ensemble.members]
     with scratch_workspace(video, index, key, request.job, reporter) as scratch:
-        events = (
-            _events(scratch, ensemble.detectors, span, request.threshold)
-            if ensemble.detectors
-            else None
-        )
-        clips = None
-        if ensemble.readers:
+        events = clips = None
+        if ensemble.detectors:
+            events = _events(scratch, ensemble.detectors, span, request.threshold)
+        if ensemble.for_clips:
             clips = (
                 [Prediction(*span)] if events is None else _pitches(events, ensemble, index, span)
             )
             for members in ensemble.by_task.values() if clips else ():
-                _read_clips(scratch, members, ensemble.readers, clips, request.threshold)
+                _read_clips(scratch, members, ensemble.for_clips, clips, request.threshold)
     return Findings(video, index, span, events, clips, ensemble.is_synthetic)
 
 
@@ -102,29 +97,30 @@ def _pitches(
     events: list[Detection], ensemble: Ensemble, index: FrameIndex, span: Span
 ) -> list[Prediction]:
     """A file of about one pitch's length is a clip already, unless it shows two."""
-    found = layout.pitches(events, ensemble.detectors[0].timing, ensemble.clip_s, _last_s(index))
-    if (
-        span == (0, _last_s(index))
-        and span[1] <= layout.WHOLE_UP_TO * ensemble.clip_s
-        and len(found) < 2
-    ):
+    timing, last_s = ensemble.detectors[0].run.card.timing, _last_s(index)
+    found = layout.pitches(events, timing, ensemble.clip_s, last_s)
+    if span == (0, last_s) and last_s <= layout.WHOLE_UP_TO * ensemble.clip_s and len(found) < 2:
         return [replace(found[0] if found else Prediction(*span, []), start_s=0, end_s=span[1])]
     return found
+
+
+def _logits(member: Member, file: Path | MlbError) -> Floats:
+    if isinstance(file, MlbError):
+        raise file
+    return member.run.logits(read_features(file, member.run.card.window.reads_tail))
 
 
 def _step_logits(
     scratch: ScratchWorkspace, member: Member, peers: list[Member], span: Span
 ) -> tuple[Floats, Floats]:
-    spans, used_parts = zip(*layout.windows(span, member.timing.clip_s), strict=True)
+    spans, used_parts = zip(*layout.windows(span, member.run.card.timing.clip_s), strict=True)
     times_s, logits = [], []
-    for file, used in zip(
-        scratch.feature_files(member, list(spans), peers), used_parts, strict=True
-    ):
+    for file, used in zip(scratch.feature_files(member, spans, peers), used_parts, strict=True):
         if isinstance(file, MlbError):
             raise file
         is_used = within(own_times_s := read_times(file), *used)
         times_s.append(own_times_s[is_used])
-        logits.append(member.run.logits(read_features(file))[is_used])
+        logits.append(_logits(member, file)[is_used])
     return np.concatenate(times_s), np.concatenate(logits)
 
 
@@ -136,11 +132,10 @@ def _events(
     edges_s = step_edges(times_s).clip(*span)
     for number, label in enumerate(members[0].run.classes):
         logits = np.mean([np.interp(times_s, own_s, rows[:, number]) for own_s, rows in streams], 0)
+        proposals = propose(to_scores(Form.MULTI_LABEL, logits), edges_s).tolist()
         events += [
             Detection(label, round(start_s, 2), min(round(end_s, 2), span[1]), score)
-            for start_s, end_s, score in propose(
-                to_scores(Form.MULTI_LABEL, logits), edges_s
-            ).tolist()
+            for start_s, end_s, score in proposals
             if score >= threshold and end_s - start_s > 0.01
         ]
     return sorted(events, key=lambda event: event.start_s)
@@ -154,23 +149,17 @@ def _read_clips(
     threshold: float,
 ) -> None:
     """Fill in one task. A clip that any of its runs cannot read gets the reason instead."""
-    files = [
-        scratch.feature_files(m, [_seen_part(m, clip) for clip in clips], peers) for m in members
-    ]
+    spans = [(clip.start_s, clip.end_s) for clip in clips]
+    files = [scratch.feature_files(member, spans, peers) for member in members]
     for clip, own in zip(clips, zip(*files, strict=True), strict=True):
-        if errors := [file for file in own if isinstance(file, MlbError)]:
-            clip.error = str(errors[0])
+        try:
+            logits = list(map(_logits, members, own))
+        except MlbError as error:
+            clip.error = str(error)
             continue
-        logits = [m.run.logits(read_features(file)) for m, file in zip(members, own, strict=True)]
         run = members[0].run
         values = to_scores(run.task.form, np.mean(logits, axis=0))[0].tolist()
         _fill(clip, run.task, dict(zip(run.classes, values, strict=True)), threshold)
-
-
-def _seen_part(member: Member, clip: Prediction) -> Span:
-    """Under `pitch`, a backbone that sees context was shown the clip's last seconds alone."""
-    is_tail = member.run.card.tail_steps and member.run.settings.features.sees_context
-    return max(clip.start_s, clip.end_s - TAIL_S) if is_tail else clip.start_s, clip.end_s
 
 
 def _fill(clip: Prediction, task: Task, scores: dict[str, float], threshold: float) -> None:

@@ -4,34 +4,27 @@ They lie in the user's cache until the prediction is whole, so that a killed one
 """
 
 import shutil
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 
 from filelock import FileLock
 
 from mlbcli.core.errors import MlbError, StopStage
-from mlbcli.core.options import (
-    DEFAULT_SIZE,
-    Crop,
-    Extraction,
-    Featuring,
-    Job,
-    Kind,
-    Selection,
-    Stream,
-    fingerprint,
-)
+from mlbcli.core.names import Kind, Stream
+from mlbcli.core.options import DEFAULT_SIZE, Extraction, Job, Posing, Selection, fingerprint
 from mlbcli.core.pinned import user_cache
 from mlbcli.core.progress import Outcome, Reporter
-from mlbcli.core.records import DONE, Clip, FeatureSet, Video
+from mlbcli.core.records import DONE, Clip, Video
 from mlbcli.stages.extract.stage import extract
-from mlbcli.stages.features.stage import features
+from mlbcli.stages.features.stage import Featuring, features
 from mlbcli.stages.pose.stage import find_poses
-from mlbcli.store.features import FeatureSets, posing_of
+from mlbcli.store.features import FeatureSets
 from mlbcli.store.files import content_fingerprint, rewriting
 from mlbcli.store.layout import Store
+from mlbcli.store.snapshot import Snapshot
 from mlbcli.video.media.frame_index import FrameIndex
 from mlbcli.workflows.predict.ensemble import Member
 from mlbcli.workflows.predict.findings import Span
@@ -55,54 +48,24 @@ class ScratchWorkspace:
         )
 
     def feature_files(
-        self, member: Member, spans: list[Span], peers: list[Member]
+        self, member: Member, spans: Sequence[Span], peers: list[Member]
     ) -> list[Path | MlbError]:
         """For each span, its features or why it has none. `peers` will be asked about them too."""
-        wanted = member.run.settings.features
-        store, clip_ids = self._with_clips(wanted, spans)
-        job = replace(
-            self.job, selection=Selection((), (Kind.CONTINUOUS,), None, frozenset(clip_ids))
-        )
-        fps, backbone = wanted.fps or 0, wanted.backbone or ""
-        if wanted.is_pose:
-            outcomes = [find_poses(store, job, self.reporter, posing_of(wanted))]
-        else:
-            # One pass over the video then serves both streams.
-            others = (peer.run.settings.features for peer in peers)
-            flow = any(f.stream == Stream.FLOW and _frames(f) == _frames(wanted) for f in others)
-            request = Extraction(fps, wanted.size or DEFAULT_SIZE, flow)
-            outcomes = [extract(store, job, self.reporter, request)]
-            if outcomes[0].done + outcomes[0].already_done and not outcomes[0].stopped:
-                streams, crop = (Stream(wanted.stream or ""),), Crop(wanted.crop or "")
-                featuring = Featuring(backbone, streams, fps, crop, member.weights)
-                outcomes += features(store, job, self.reporter, featuring)
-        return self._files(store, member, clip_ids, outcomes[-1])
-
-    def _with_clips(self, wanted: FeatureSet, spans: list[Span]) -> tuple[Store, list[str]]:
-        """All are continuous clips, so that a pitch shares the chunks of the windows around it."""
-        store = Store(self.folder / _frames(wanted))
-        new = [
-            Clip(
-                clip_id=f"{a:.6f}-{b:.6f}",
-                kind=Kind.CONTINUOUS,
-                video_id=_VIDEO_ID,
-                start_s=a,
-                end_s=b,
-            )
-            for a, b in spans
-        ]
+        wanted, store = member.run.settings.features, Store(self.folder / _frames(member))
+        # Clips of one kind share their chunks. Only a workspace with negatives computes tails.
+        kind = Kind.NEGATIVE if member.run.card.window.reads_tail else Kind.CONTINUOUS
+        clip_of = partial(Clip, kind=kind, video_id=_VIDEO_ID)
+        clips = [clip_of(clip_id=f"{kind}-{a:.6f}-{b:.6f}", start_s=a, end_s=b) for a, b in spans]
         with rewriting(store.frame_index_path(self.video)) as draft:
             draft.write_bytes(self.index.to_bytes())
         store.videos.write([self.video])
-        store.clips.write((store.clips.read() | {clip.clip_id: clip for clip in new}).values())
-        return store, [clip.clip_id for clip in new]
+        store.clips.write((store.clips.read() | {clip.clip_id: clip for clip in clips}).values())
 
-    def _files(
-        self, store: Store, member: Member, clip_ids: list[str], outcome: Outcome
-    ) -> list[Path | MlbError]:
+        selection = Selection(kinds=(kind,), clip_ids=frozenset(clip.clip_id for clip in clips))
+        outcome = self._compute(store, replace(self.job, selection=selection), member, peers)
         if outcome.stopped:
             raise StopStage(outcome.stopped)
-        wanted, sets = member.run.settings.features, FeatureSets(store, store.clips.read())
+        sets = FeatureSets(Snapshot(store))
         if sets.sets.get(wanted.name, wanted) != wanted:
             raise MlbError(
                 f'"{member.run.name}" was trained on features of another version of mlb. '
@@ -111,19 +74,35 @@ class ScratchWorkspace:
         rows = sets.current(wanted)
         return [
             store.root / rows[key].path if key in rows else MlbError(outcome.failures[key])
-            for key in clip_ids
+            for key in (clip.clip_id for clip in clips)
         ]
 
+    def _compute(self, store: Store, job: Job, member: Member, peers: list[Member]) -> Outcome:
+        wanted, method = member.run.settings.features, member.method
+        if isinstance(method, Posing):
+            return find_poses(store, job, self.reporter, method)
+        # One pass over the video then serves both streams.
+        alike = (peer.run.settings.features for peer in peers if _frames(peer) == _frames(member))
+        flow = any(each.stream == Stream.FLOW for each in alike)
+        outcome = extract(
+            store, job, self.reporter, Extraction(method.fps, wanted.size or DEFAULT_SIZE, flow)
+        )
+        if outcome.stopped or not (outcome.done or outcome.already_done):
+            return outcome
+        request = Featuring(
+            method.backbone, (method.stream,), method.fps, wanted.crop, member.weights
+        )
+        return features(store, job, self.reporter, request)[0]
 
-def _frames(wanted: FeatureSet) -> str:
-    return f"{wanted.fps:g}fps-{wanted.size or 'source'}"
+
+def _frames(member: Member) -> str:
+    return f"{member.method.fps:g}fps-{member.run.settings.features.size or 'source'}"
 
 
 @contextmanager
 def scratch_workspace(
     video: Path, index: FrameIndex, key: object, job: Job, reporter: Reporter
 ) -> Iterator[ScratchWorkspace]:
-
     folder = user_cache() / "predict" / fingerprint(content_fingerprint(video), key)
     folder.parent.mkdir(parents=True, exist_ok=True)
     # A second command on the same video and runs waits for the first.

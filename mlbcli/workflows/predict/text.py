@@ -5,8 +5,11 @@ from collections.abc import Iterator
 from dataclasses import asdict
 from typing import Any
 
-from mlbcli.core.options import Kind
+from mlbcli.annotations.spreadsheet import UNKNOWN
+from mlbcli.core.names import Kind
 from mlbcli.core.progress import clock, counted
+from mlbcli.core.records import MODEL_LABELLED
+from mlbcli.models.tasks import NO_PITCH, TASKS, Form
 from mlbcli.output.table import Table
 from mlbcli.workflows.predict.ensemble import Ensemble
 from mlbcli.workflows.predict.findings import Findings, Prediction
@@ -30,29 +33,25 @@ def _clip_object(clip: Prediction) -> dict[str, Any]:
 
 def to_rows(all_found: list[Findings], ensemble: Ensemble) -> list[list[object]]:
     """Columns that `mlb index` reads. One that no run fills is left out, as it would say "none"."""
-    tasks = {member.run.task.name for member in ensemble.members}
-    filled = {
-        "labels": bool(tasks & {"activity", "detect"}),
-        "type": "type" in tasks,
-        "speed": "speed" in tasks,
-        "kind": "pitch" in tasks,
-        **{task: task in tasks for task in ("fastball", "fast-slow")},
-        "confidence": tasks != {"speed"},
-    }
-    columns: list[Any] = ["video", "start", "end", *(name for name, used in filled.items() if used)]
-    rows = [columns]
+    tasks = [task for task in TASKS.values() if any(m.run.task is task for m in ensemble.members)]
+    answers = dict.fromkeys(task.column or task.name for task in tasks)
+    columns: list[Any] = ["video", "start", "end", *answers]
+    if any(task.form is not Form.REGRESSION for task in tasks):
+        columns.append("confidence")
+    rows = [[*columns, "flags"]]
     for found in all_found:
         for row in found.rows:
-            cells = row.answers | {
+            cells = {TASKS[task].column or task: answer for task, answer in row.answers.items()} | {
                 "video": str(found.video),
                 "start": row.start_s,
                 "end": row.end_s,
-                "labels": "; ".join(row.labels or ()),
+                # A clip that a run could not read has no labels yet, which is not "no activity".
+                "labels": UNKNOWN if row.labels is None else "; ".join(row.labels),
                 "speed": row.speed_mph and round(row.speed_mph, 1),
-                "kind": Kind.NEGATIVE if row.answers.get("pitch") == "no pitch" else Kind.SEGMENTED,
+                "kind": Kind.NEGATIVE if NO_PITCH in row.answers.values() else Kind.SEGMENTED,
                 "confidence": _confidence(row),
             }
-            rows.append([cells.get(column) for column in columns])
+            rows.append([*map(cells.get, columns), MODEL_LABELLED])
     return rows
 
 
@@ -70,11 +69,11 @@ def to_webvtt(found: Findings) -> str:
         f"{html.escape(' '.join(row.summary.split()), quote=False)}\n"
         for row in found.rows
     ]
-    return "\n".join(["WEBVTT" + " - SYNTHETIC runs" * found.synthetic + "\n", *cues])
+    return "\n".join(["WEBVTT - SYNTHETIC runs\n" if found.synthetic else "WEBVTT\n", *cues])
 
 
 def to_tables(found: Findings, ensemble: Ensemble) -> Iterator[Table]:
-    title = "SYNTHETIC " * found.synthetic + found.video.name
+    title = f"SYNTHETIC {found.video.name}" if found.synthetic else found.video.name
     if found.clips is None:
         rows = [
             [e.label, clock(e.start_s), clock(e.end_s), f"{e.score:.2f}"]
@@ -93,23 +92,21 @@ def _one_clip(title: str, clip: Prediction) -> Table:
     rows = [["speed", "mph", f"{clip.speed_mph:.1f}"]] if clip.speed_mph is not None else []
     for task, scores in clip.scores.items():
         ranked = sorted(scores, key=scores.__getitem__, reverse=True)
-        rows += [[task * (name == ranked[0]), name, f"{scores[name]:.3f}"] for name in ranked]
+        rows += [
+            [task if name == ranked[0] else "", name, f"{scores[name]:.3f}"] for name in ranked
+        ]
     return Table(f"{title}: {clip.summary}", ["Task", "Class", "Score"], rows)
 
 
 def _pitch_log(title: str, clips: list[Prediction], ensemble: Ensemble) -> Table:
-    tasks = [task for task in ensemble.by_task if task not in ("activity", "speed")]
-    has_speed = "speed" in ensemble.by_task
-    rows = [
-        [
-            ", ".join(clip.labels or ["no label"]),
-            clock(clip.start_s),
-            *(clip.answers.get(task, "") for task in tasks),
-            *["" if clip.speed_mph is None else f"{clip.speed_mph:.1f}"] * has_speed,
-        ]
-        for clip in clips
-    ]
-    columns = ["Outcome", "Start", *map(str.capitalize, tasks), *["mph"] * has_speed]
-    return Table(
-        f"{title}: {len(rows):,} {'pitch' if len(rows) == 1 else 'pitches'}", columns, rows
-    )
+    tasks = [name for name in ensemble.by_task if TASKS[name].form is Form.SINGLE_LABEL]
+    pitches = "1 pitch" if len(clips) == 1 else f"{len(clips):,} pitches"
+    table = Table(f"{title}: {pitches}", ["Outcome", "Start", *map(str.capitalize, tasks)], [])
+    for clip in clips:
+        answers = (clip.answers.get(task, "") for task in tasks)
+        table.rows.append([", ".join(clip.labels or ["no label"]), clock(clip.start_s), *answers])
+    if any(TASKS[name].form is Form.REGRESSION for name in ensemble.by_task):
+        table.columns.append("mph")
+        for row, clip in zip(table.rows, clips, strict=True):
+            row.append("" if clip.speed_mph is None else f"{clip.speed_mph:.1f}")
+    return table

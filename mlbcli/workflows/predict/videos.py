@@ -8,7 +8,7 @@ import numpy as np
 
 from mlbcli.core.progress import Reporter
 from mlbcli.core.timeline import SECOND
-from mlbcli.store.files import file_name, rewriting
+from mlbcli.store.files import file_name, rewriting, shortened
 from mlbcli.video.media.cut import cut_clip
 from mlbcli.video.media.decode import read_video
 from mlbcli.video.media.drawn import write_movie
@@ -34,9 +34,8 @@ def write_overlay(found: Findings, path: Path, reporter: Reporter) -> None:
             pictures = rgb_pictures(video, numbers, _LARGEST_SHORT_SIDE)
             for time_s, picture in zip(timeline.times[numbers] / SECOND, pictures, strict=True):
                 if len(now := np.flatnonzero((starts_s <= time_s) & (time_s < ends_s))):
-                    text = "SYNTHETIC: " * found.synthetic + ", ".join(
-                        dict.fromkeys(rows[number].summary for number in now)
-                    )
+                    text = ", ".join(dict.fromkeys(rows[number].summary for number in now))
+                    text = f"SYNTHETIC: {text}" if found.synthetic else text
                     size = max(len(picture) // 18, _SMALLEST_TEXT)
                     strip = banner((text,), picture.shape[1], size)[: len(picture)]
                     picture[: len(strip)] = strip
@@ -55,8 +54,8 @@ def write_clips(found: Findings, folder: Path, reporter: Reporter) -> None:
         reporter.progress("clips", len(found.rows), "clips") as advance,
     ):
         for row in found.rows:
-            labels = re.sub(r"\W+", "-", " ".join(row.labels or ["clip"]))[:40]
-            name = f"{file_name(found.video.stem[:40])}_{row.start_s:09.3f}_{labels}.mp4"
+            labels = shortened(re.sub(r"\W+", "-", " ".join(row.labels or ["clip"])), 80)
+            name = f"{shortened(file_name(found.video.stem), 120)}_{row.start_s:09.3f}_{labels}.mp4"
             frames = found.index.timeline.frames_between(row.start_s, row.end_s)
             with rewriting(folder / name) as draft:
                 cut_clip(video, sound, frames, draft, reencode=False)

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 import torch
 
-from mlbcli.core.options import Crop, Stream
+from mlbcli.core.names import Crop, Stream
 from mlbcli.models.backbones import base, catalogue
 from mlbcli.models.backbones.base import Batching, crop_window
 from tests.support.scenes import drifting

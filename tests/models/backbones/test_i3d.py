@@ -6,7 +6,7 @@ import torch
 from torch.nn import functional
 
 from mlbcli import MlbError
-from mlbcli.core.options import Crop, Stream
+from mlbcli.core.names import Crop, Stream
 from mlbcli.models.backbones import catalogue, i3d
 from mlbcli.models.backbones.i3d_network import I3DNetwork, Pool
 from mlbcli.models.backbones.weights import read_state

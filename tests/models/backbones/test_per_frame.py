@@ -7,7 +7,7 @@ import torch
 from PIL import Image
 from torch.nn.functional import cosine_similarity
 
-from mlbcli.core.options import Crop, Stream
+from mlbcli.core.names import Crop, Stream
 from mlbcli.models.backbones.catalogue import find_weights
 from tests.support.scenes import drifting
 

@@ -2,7 +2,7 @@ import pytest
 import torch
 from safetensors.torch import load, save
 
-from mlbcli.models.heads import CLIP_HEADS, SKELETON_HEADS, STEP_HEADS
+from tests.support.heads import CLIP_HEADS, SKELETON_HEADS, STEP_HEADS
 
 WIDTH, CLASSES = 6, 3
 EVERY_HEAD = [

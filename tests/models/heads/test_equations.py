@@ -6,7 +6,7 @@ import pytest
 import torch
 from torch.nn import functional
 
-from mlbcli.models.heads import CLIP_HEADS, STEP_HEADS
+from tests.support.heads import CLIP_HEADS, STEP_HEADS
 
 D, C, T = 4, 3, 13
 MASK = torch.ones(1, T, dtype=torch.bool)

@@ -3,8 +3,7 @@ import numpy as np
 import pytest
 import torch
 
-from mlbcli.core.options import SKELETON_HEAD_NAMES
-from mlbcli.models.heads import SKELETON_HEADS, heatmaps, stgcn
+from mlbcli.models.heads import heatmaps, stgcn
 from mlbcli.models.heads.kinematics import body_joints, fill_gaps, kinematics
 from mlbcli.models.tasks import TASKS
 from mlbcli.models.training.blueprint import Blueprint
@@ -13,10 +12,6 @@ from tests.support.people import pitcher, scene
 
 SKELETONS = torch.from_numpy(from_pixels(scene(20, pitcher())[:, 0], (1280, 720)))
 ALL = torch.ones(1, 20, dtype=torch.bool)
-
-
-def test_the_command_line_knows_every_skeleton_head():
-    assert tuple(SKELETON_HEADS) == SKELETON_HEAD_NAMES
 
 
 @pytest.mark.parametrize("head", ["stgcn", "heatmap-sub-events", "committee", "lstm"])

@@ -1,16 +1,15 @@
 import numpy as np
 import pytest
 
-from mlbcli.core.devices import gpu_count
-from mlbcli.core.options import RecipeName
-from mlbcli.models.heads import CLIP_HEADS, STEP_HEADS
+from mlbcli.core.gpu_survey import survey
+from mlbcli.core.options import Training
 from mlbcli.models.tasks import TASKS
 from mlbcli.models.training.blueprint import Blueprint
 from mlbcli.models.training.examples import Example
 from mlbcli.models.training.loop import Trainer
-from mlbcli.models.training.recipes import Recipe
+from tests.support.heads import CLIP_HEADS, STEP_HEADS
 
-pytestmark = [pytest.mark.gpu, pytest.mark.skipif(not gpu_count(), reason="there is no GPU")]
+pytestmark = [pytest.mark.gpu, pytest.mark.skipif(not survey().usable, reason="there is no GPU")]
 
 
 def examples(per_step):
@@ -29,7 +28,7 @@ def examples(per_step):
 def test_training_on_a_gpu_learns_repeats_and_agrees_with_the_cpu(task, head):
     data = list(examples(task == "detect"))
     first, second, on_cpu = (
-        Trainer(Blueprint(TASKS[task], head, 16, 2), Recipe(RecipeName.DEFAULT, 3, 0, head), device)
+        Trainer(Blueprint(TASKS[task], head, 16, 2), Training(epochs=3), device)
         for device in ("cuda", "cuda", "cpu")
     )
     for trainer in (first, second):

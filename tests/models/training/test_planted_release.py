@@ -3,8 +3,8 @@
 import numpy as np
 import pytest
 
-from mlbcli.models.heads import STEP_HEADS
 from tests.support.cli import Mlb
+from tests.support.heads import STEP_HEADS
 from tests.support.planted import plant, telling
 
 GAMES = ("--games", "RHlEdXq2DuI,69IR_xSLCqY,olkxznzS2wM")

@@ -1,17 +1,17 @@
 import numpy as np
 import pytest
 
-from mlbcli.core.devices import gpu_count
-from mlbcli.core.options import COMMITTEE, RecipeName
+from mlbcli.core.gpu_survey import survey
+from mlbcli.core.options import Training
 from mlbcli.models.tasks import TASKS
 from mlbcli.models.training import loop
 from mlbcli.models.training.blueprint import Blueprint
 from mlbcli.models.training.examples import Example
-from mlbcli.models.training.recipes import Recipe
 from tests.support.people import delivery
 
 ON_A_GPU = pytest.param(
-    "cuda", marks=[pytest.mark.gpu, pytest.mark.skipif(not gpu_count(), reason="there is no GPU")]
+    "cuda",
+    marks=[pytest.mark.gpu, pytest.mark.skipif(not survey().usable, reason="there is no GPU")],
 )
 
 
@@ -29,8 +29,8 @@ def slight_tell(lift, label, seed):
 
 
 def trainer(epochs, device="cpu"):
-    blueprint = Blueprint(TASKS["type"], COMMITTEE, 54, 2, is_pose=True)
-    return loop.Trainer(blueprint, Recipe(RecipeName.DEFAULT, epochs, 0, COMMITTEE), device)
+    blueprint = Blueprint(TASKS["type"], "committee", 54, 2, is_pose=True)
+    return loop.Trainer(blueprint, Training(epochs=epochs), device)
 
 
 def accuracy(trained, data):

@@ -6,14 +6,14 @@ import numpy as np
 import pytest
 
 from mlbcli import tvl1
-from mlbcli.core.devices import gpu_count
+from mlbcli.core.gpu_survey import survey
 from mlbcli.running.workers import follow_parent
 from mlbcli.video.flow.service import flow_service
 from mlbcli.video.flow.tvl1 import tvl1_levels
 from tests.support.scenes import drifting, end_point_error
 
 triton = pytest.importorskip("triton", reason="Triton exists only for Linux")
-needs_gpu = pytest.mark.skipif(not gpu_count(), reason="there is no GPU")
+needs_gpu = pytest.mark.skipif(not survey().usable, reason="there is no GPU")
 
 
 @pytest.mark.parametrize("check", ["each_kernel", "whole_solve"])

@@ -4,6 +4,7 @@ import shutil
 from pathlib import Path
 
 import numpy as np
+import pandas as pd
 import pytest
 import torch
 import webvtt
@@ -13,7 +14,7 @@ from mlbcli.workflows.predict.layout import windows
 from mlbcli.workflows.predict.text import to_webvtt
 from tests.support.cli import Mlb
 from tests.support.lamps import BACKBONE, FPS, LAMPS, write_game
-from tests.support.planted import plant
+from tests.support.planted import in_format_2, plant
 from tests.support.videos import decode
 
 UNSEEN = ["strike", "strike", "ball", "strike", "ball", "ball", "strike"]
@@ -176,11 +177,33 @@ def test_own_weights_are_found_or_asked_for_and_imported_features_are_refused(la
 
 def test_a_run_of_format_1_predicts_with_a_note(lamps, tmp_path):
     card = shutil.copytree(lamps.root / "runs" / "type", tmp_path / "old") / "run.json"
-    fields = json.loads(card.read_text()) | {"format_version": 1}
+    fields = in_format_2(card) | {"format_version": 1}
     del fields["timing"]
     card.write_text(json.dumps(fields))
     reply = lamps("predict", game(lamps), "--start", 27, "--end", 29, "--run", card.parent)
     assert "curveball" in reply.out.splitlines()[0]
     assert "7 s is taken" in reply.err
-    card.write_text(json.dumps(fields | {"format_version": 3}))
+    card.write_text(json.dumps(fields | {"format_version": 4}))
     assert "Upgrade mlb" in lamps("predict", game(lamps), "--run", card.parent, status=2).err
+
+
+def test_videos_whose_long_names_begin_alike_each_get_their_clips(lamps, tmp_path):
+    videos = [write_game(tmp_path / f"{'é' * 100}{n}.mp4", ["ball"]) for n in range(3)]
+    lamps("predict", *videos, "--run", "type", "--clips", tmp_path / "clips")
+    assert len(list((tmp_path / "clips").iterdir())) == 3
+
+
+def test_a_models_rows_are_never_tested_on_until_they_are_checked(lamps, mlb, unseen, tmp_path):
+    lamps("predict", unseen, *LOG, "--output", log := tmp_path / "log.csv")
+    rows = pd.read_csv(log).assign(subset=["training"] * 4 + ["testing"] * 3)
+    rows.to_csv(log, index=False)
+    mlb("index", log)
+    plant(mlb, "noise", lambda clip, generator: generator.normal(size=(2, 2)))
+    assert "clear their flags" in mlb("train", "--task", "type", status=2).err
+    rows.loc[6, "flags"] = ""
+    rows.to_csv(log, index=False)
+    mlb("index", log)
+    mlb("train", "--task", "type", "--epochs", 1)
+    (result,) = mlb("eval", "--json").json
+    assert result["clips_scored"] == 1
+    assert result["clips_dropped"] == {"model-labelled clips outside the training part": 2}

@@ -1,0 +1,60 @@
+"""The fixed names of kinds, parts, streams and classes."""
+
+from enum import StrEnum
+
+
+class Kind(StrEnum):
+    SEGMENTED = "segmented"
+    NEGATIVE = "negative"
+    CONTINUOUS = "continuous"
+
+
+class SplitRule(StrEnum):
+    CLEAN = "clean"
+    GAME = "game"
+    RELEASED = "released"
+
+
+class Part(StrEnum):
+    TRAIN = "train"
+    VALIDATION = "validation"
+    TEST = "test"
+
+
+class Stream(StrEnum):
+    RGB = "rgb"
+    FLOW = "flow"
+
+
+class RecipeName(StrEnum):
+    DEFAULT = "default"
+    PAPER = "paper"
+
+
+class Crop(StrEnum):
+    PITCH = "pitch"
+    CENTRE = "centre"
+    WHOLE = "whole"
+
+
+class Format(StrEnum):
+    TABLE = "table"
+    JSON = "json"
+    CSV = "csv"
+    MARKDOWN = "markdown"
+    LATEX = "latex"
+
+
+class PoseModel(StrEnum):
+    BLAZEPOSE = "blazepose"
+    VITPOSE = "vitpose"
+
+
+# The name of the skeletons' feature set, and its stream.
+POSE = "pose"
+
+ACTIVITIES = ("ball", "strike", "swing", "hit", "foul", "in play", "bunt", "hit by pitch")
+PITCH_TYPES = ("fastball", "sinker", "slider", "changeup", "curveball", "knucklecurve")
+# The second paper's two groups, with Statcast's other types where it would put them.
+FAST_PITCH_TYPES = (*PITCH_TYPES[:3], "cutter")
+SLOW_PITCH_TYPES = (*PITCH_TYPES[3:], "eephus", "knuckleball", "screwball", "splitter", "forkball")

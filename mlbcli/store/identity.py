@@ -1,0 +1,139 @@
+"""Which video is this? A video is known by its source and its content; its id is only a name."""
+
+import os
+from collections.abc import Iterable
+from dataclasses import replace
+from pathlib import Path
+
+from mlbcli.annotations.video_ids import is_url, source_of, youtube_url
+from mlbcli.core.options import fingerprint
+from mlbcli.core.records import DONE, MISSING, STALE, Clip, State, Video
+from mlbcli.core.timeline import lies_in
+from mlbcli.store.files import content_fingerprint
+from mlbcli.store.layout import Store
+from mlbcli.video.media.parts import Parts
+
+
+class VideoIds:
+    """Gives an id to each video that annotations name. `videos` gains or updates its row.
+
+    `in_use` has the ids of the clips that stay indexed, which no other source may take over.
+    """
+
+    def __init__(self, store: Store, in_use: set[str]) -> None:
+        self.store, self.in_use, self.videos = store, set(in_use), store.videos.read()
+        self._by_source = {video.source: key for key, video in self.videos.items() if video.source}
+
+    def id_of(self, name: str, location: str | None) -> str:
+        """The name itself, unless another video has it."""
+        if location is None:
+            return self.videos.setdefault(name, Video(video_id=name, source=None)).video_id
+        source = self.store.stored_location(location)
+        known = self.videos.get(self._by_source.get(source, name))
+        if known and known.source != source and not self._may_be(known, source):
+            known, name = None, f"{name}-{fingerprint(source)[:6]}"
+        video = self._with_source(known or Video(video_id=name, source=None), source)
+        if not video.path and (content := self._content(source)):
+            video = replace(video, fingerprint=content, file_fingerprint=content)
+        self.videos[video.video_id], self._by_source[source] = video, video.video_id
+        self.in_use.add(video.video_id)
+        return video.video_id
+
+    def _content(self, source: str) -> str | None:
+        path = self.store.root / source
+        is_readable = not is_url(source) and os.path.isfile(path) and os.access(path, os.R_OK)
+        return content_fingerprint(path) if is_readable and path.stat().st_size else None
+
+    def _may_be(self, known: Video, source: str) -> bool:
+        """Whether a new source of the same name is the known video."""
+        if youtube_url(known.video_id) in (source, known.source):
+            return True  # A file that is named for a YouTube video is a copy of it.
+        is_needed = known.source is not None and known.video_id in self.in_use
+        if known.fingerprint:
+            # While both files are in use they keep two ids, as either may yet be replaced.
+            has_moved = not (is_needed and self._content(known.source or ""))
+            return has_moved and self._content(source) == (
+                known.file_fingerprint or known.fingerprint
+            )
+        # Nothing has been read from it, so a source that no clip needs is merely being corrected.
+        return not is_needed
+
+    def _with_source(self, video: Video, source: str) -> Video:
+        if video.source in (None, source):
+            return replace(video, source=source)
+        if video.video_id in self.in_use and self._content(video.source or ""):
+            return video
+        return replace(video, source=source, status=None, error=None, adopted=False)
+
+
+def identified(found: Video, before: Video) -> Video:
+    """A newly verified row with its fingerprint, which is the earlier one if the video is the same.
+
+    Whole files are compared by content. Parts can be compared only by their header.
+    """
+    if found.parts is None and before.parts is None:
+        is_same = found.file_fingerprint == before.file_fingerprint
+    else:
+        is_same = found.header_fingerprint == before.header_fingerprint
+    own = found.file_fingerprint or found.header_fingerprint
+    return replace(found, fingerprint=before.fingerprint if is_same else own)
+
+
+def copies(videos: Iterable[Video]) -> dict[str, list[str]]:
+    """For each id, all the ids of that content in order. The first stands for the others."""
+    by_digest: dict[str, list[str]] = {}
+    by_id = {}
+    for video in sorted(videos, key=lambda video: video.video_id):
+        digests = [
+            *filter(None, (video.fingerprint, video.file_fingerprint, video.header_fingerprint))
+        ]
+        ids = next((by_digest[digest] for digest in digests if digest in by_digest), [])
+        ids.append(video.video_id)
+        by_digest |= dict.fromkeys(digests, ids)
+        by_id[video.video_id] = ids
+    return by_id
+
+
+def as_found(root: Path, video: Video) -> Video:
+    """The row of a video whose file has been replaced is stale, and shows the new content.
+
+    Its outputs are then stale at once. A deleted video leaves its outputs current.
+    """
+    path = root / (video.path or "")
+    if path.is_file() and (digest := content_fingerprint(path)) != video.file_fingerprint:
+        error = f"{video.path} has changed since it was verified. Run: mlb download"
+        return replace(video, status=STALE, error=error, fingerprint=digest)
+    return video
+
+
+def video_state(root: Path, video: Video) -> State:
+    path = root / (video.path or "")
+    if video.status != DONE:
+        return video.status or MISSING
+    if video.parts is not None:
+        return DONE if set(video.parts) <= set(Parts(path).held()) else MISSING
+    if not path.is_file():
+        return MISSING
+    return DONE if as_found(root, video) is video else STALE
+
+
+def own_file(root: Path, video: Video) -> Path | None:
+    """A user's file that this video is known by."""
+    if video.adopted and video.path and (root / video.path).exists():
+        return root / video.path
+    source = source_of(video.video_id, video.source)
+    return root / source if source and not is_url(source) else None
+
+
+def link_to_fetch(root: Path, video: Video) -> str | None:
+    return None if own_file(root, video) else source_of(video.video_id, video.source)
+
+
+def can_be_had(root: Path, video: Video) -> bool:
+    file = own_file(root, video)
+    return file.is_file() if file else link_to_fetch(root, video) is not None
+
+
+def is_fetched(video: Video, clip: Clip) -> bool:
+    """False only if the video is held in parts, and they lack some of the clip."""
+    return video.fetched_s is None or lies_in(video.fetched_s, clip.start_s, clip.end_s)

@@ -1,0 +1,138 @@
+"""Is this output current? A workspace at one moment, and each stage's rows as seen from it."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, replace
+from functools import cache, cached_property
+from pathlib import Path
+from typing import Any, Generic, TypeVar
+
+from mlbcli.core.names import Kind
+from mlbcli.core.options import fingerprint
+from mlbcli.core.records import DONE, FAILED, MISSING, STALE, Clip, OfClip, Output, State, Video
+from mlbcli.store.files import is_intact, is_present
+from mlbcli.store.identity import as_found, can_be_had, copies
+from mlbcli.store.layout import Store
+from mlbcli.store.manifest import Manifest, Row
+
+
+class Snapshot:
+    """Reads each manifest once, when first asked. Without `thorough`, files are judged by size."""
+
+    def __init__(self, store: Store, thorough: bool = True) -> None:
+        self.store, self.root, self.thorough = store, store.root, thorough
+        self._rows: dict[Path, dict[Any, Any]] = {}
+        self._is_stored: dict[tuple[str, int], bool] = {}
+        self._origin = cache(self._digest)
+
+    def rows(self, manifest: Manifest[Row]) -> dict[Any, Row]:
+        if manifest.path not in self._rows:
+            self._rows[manifest.path] = manifest.read()
+        return self._rows[manifest.path]
+
+    @cached_property
+    def clips(self) -> dict[str, Clip]:
+        return self.rows(self.store.clips) or self.store.indexed_clips()
+
+    @cached_property
+    def videos(self) -> dict[str, Video]:
+        return {key: as_found(self.root, row) for key, row in self.rows(self.store.videos).items()}
+
+    @cached_property
+    def copies(self) -> dict[str, list[str]]:
+        return copies(self.videos.values())
+
+    def merged(self, clip: Clip) -> Clip:
+        """The clip under the one id that all copies of its video share."""
+        first = self.copies[clip.video_id][0]
+        return clip if first == clip.video_id else replace(clip, video_id=first)
+
+    def origin(self, clip: Clip, imported: bool = False) -> str:
+        """A digest of what an output is made from. An import comes from no video of ours."""
+        return self._origin(clip.clip_id, clip.video_id, imported)
+
+    def _digest(self, clip_id: str, video_id: str, imported: bool) -> str:
+        clip = self.clips[clip_id]
+        content = None if imported else self.videos[clip.video_id].fingerprint
+        return fingerprint(video_id, clip.start_s, clip.end_s, content)
+
+    def has_origin(self, clip_id: str, origin: str, imported: bool) -> bool:
+        clip = self.clips.get(clip_id)
+        video_ids = self.copies[clip.video_id] if clip else ()
+        return any(self._origin(clip_id, each, imported) == origin for each in video_ids)
+
+    def is_stored(self, file: Output | None) -> bool:
+        if file is None:
+            return False
+        if (key := (file.path, file.crc32)) not in self._is_stored:
+            self._is_stored[key] = (is_intact if self.thorough else is_present)(self.root, file)
+        return self._is_stored[key]
+
+
+ClipRow = TypeVar("ClipRow", bound=OfClip)
+
+
+@dataclass(frozen=True)
+class Group(Generic[ClipRow]):
+    """The rows of one setting that is in use, by clip id: one line of `mlb status`."""
+
+    label: str
+    command: str
+    rows: Mapping[str, ClipRow]
+    # A clip of another kind is not missing if it has no row.
+    kinds: tuple[Kind, ...] = tuple(Kind)
+
+
+class Outputs(ABC, Generic[ClipRow]):
+    """What one stage has made. The runner, `status` and `clean` need to know no more of it."""
+
+    def __init__(self, snapshot: Snapshot, *manifests: Manifest[Any]) -> None:
+        """The first manifest names the stage's lock, and the last holds its clips' rows."""
+        self.snapshot, self.store, self.manifests = snapshot, snapshot.store, manifests
+
+    @cached_property
+    def rows(self) -> dict[Any, ClipRow]:
+        return self.snapshot.rows(self.manifests[-1])
+
+    @abstractmethod
+    def groups(self) -> list[Group[ClipRow]]: ...
+
+    @abstractmethod
+    def files(self, row: ClipRow) -> Sequence[Output | None]:
+        """None stands for a file that its manifest has lost."""
+
+    def is_imported(self, row: ClipRow) -> bool:
+        return False
+
+    def is_current(self, row: ClipRow) -> bool:
+        """Whether the row's clip and video are as they were when it was made."""
+        return self.snapshot.has_origin(row.clip_id, row.origin, self.is_imported(row))
+
+    def is_stored(self, row: ClipRow) -> bool:
+        return all(map(self.snapshot.is_stored, self.files(row)))
+
+    def state(self, row: ClipRow | None) -> State:
+        if row is None:
+            return MISSING
+        if not self.is_current(row):
+            return STALE
+        return row.status if row.status == FAILED or self.is_stored(row) else MISSING
+
+    def is_usable(self, row: ClipRow) -> bool:
+        """An import is, even while its clip has changed: the change may be undone."""
+        is_wanted = self.is_imported(row) or self.is_current(row)
+        return row.status == DONE and is_wanted and self.is_stored(row)
+
+    def can_make_again(self, row: ClipRow) -> bool:
+        video = self.snapshot.videos[self.snapshot.clips[row.clip_id].video_id]
+        return can_be_had(self.store.root, video)
+
+    def paths(self, rows: Iterable[ClipRow]) -> set[str]:
+        return {file.path for row in rows for file in self.files(row) if file and file.size_bytes}
+
+    def all_paths(self) -> set[str]:
+        """Every file that is known to be this stage's."""
+        return self.paths(self.rows.values())
+
+    def keep_only(self, rows: list[ClipRow]) -> None:
+        self.manifests[-1].write(rows)
