@@ -1,6 +1,7 @@
 """Random sequences of commands on a tiny workspace. Each is checked against a plain record."""
 
 import json
+import random
 import shutil
 import tempfile
 from functools import cache
@@ -10,15 +11,6 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 import pytest
-from hypothesis import HealthCheck, Phase, settings
-from hypothesis import strategies as st
-from hypothesis.stateful import (
-    RuleBasedStateMachine,
-    initialize,
-    invariant,
-    rule,
-    run_state_machine_as_test,
-)
 
 from mlbcli import MlbError
 from mlbcli.experiments.runs import find_run
@@ -27,12 +19,8 @@ from tests.support import tiny
 from tests.support.cli import Mlb
 
 ANY_STATUS = (0, 1, 2)
-# Both seasons have videos of the same names.
-VIDEOS = {"2023": ["a", "b", "c"], "2024": ["a", "b", "copy"]}
-seasons, flags = st.sampled_from(list(VIDEOS)), st.booleans()
-videos = st.sampled_from([f"{season}/{name}.mp4" for season in VIDEOS for name in VIDEOS[season]])
-# None lets a command finish.
-kills = st.none() | st.integers(0, 12)
+# Each file's content. Two have one name, and two others are copies.
+VIDEOS = {"2023": {"a": 0, "b": 1, "c": 2}, "2024": {"a": 3, "d": 1, "e": 2}}
 
 
 def annotations(season, folder, shift_s):
@@ -66,20 +54,17 @@ def readable(read, *arguments):
         return None
 
 
-class Sequences(RuleBasedStateMachine):
-    def __init__(self, content_file):
-        super().__init__()
-        self.folder, self.content_file = Path(tempfile.mkdtemp()), content_file
+class Session:
+    def __init__(self, folder, content_file):
+        self.folder, self.content_file = folder, content_file
         self.mlb, self.generator = Mlb(self.folder / "workspace"), np.random.default_rng(0)
         # Every content that each file has had, and the file that each clip was annotated on.
         self.contents, self.file_of = {}, {}
         # What may be the only copy: imports by clip, with the clip's place; and frames.
         self.imports, self.frames, self.runs, self.checked = {}, {}, set(), set()
-        for number, path in enumerate(f"{s}/{n}.mp4" for s in VIDEOS for n in VIDEOS[s]):
-            self.put(path, 0 if "copy" in path else number)
-
-    def teardown(self):
-        shutil.rmtree(self.folder)
+        for season, contents in VIDEOS.items():
+            for name, content in contents.items():
+                self.put(f"{season}/{name}.mp4", content)
 
     def put(self, path, content):
         (self.folder / path).parent.mkdir(exist_ok=True)
@@ -95,13 +80,6 @@ class Sequences(RuleBasedStateMachine):
         clips = self.mlb.workspace.clips().itertuples()
         return {clip.clip_id: (clip.video_id, clip.start_s, clip.end_s) for clip in clips}
 
-    @initialize(task=st.sampled_from(list(TASKS)))
-    def start(self, task):
-        self.index("2023", "2023", 0, False)
-        self.import_features(3, 100, None)
-        self.train(task, "own", "clean", False, None)
-
-    @rule(season=seasons, folder=seasons, shift_s=st.integers(0, 1), replace=flags)
     def index(self, season, folder, shift_s, replace):
         table, stretches = annotations(season, folder, shift_s)
         table.to_csv(self.folder / season / "clips.csv", index=False)
@@ -111,7 +89,6 @@ class Sequences(RuleBasedStateMachine):
         files |= {key: stretch["url"] for key, stretch in stretches.items()}
         self.file_of |= {key: path.removeprefix("../") for key, path in files.items()}
 
-    @rule(width=st.sampled_from([3, 3, 2]), count=st.sampled_from([2, 100]), kill=kills)
     def import_features(self, width, count, kill):
         folder, places = Path(tempfile.mkdtemp(dir=self.folder)), self.places()
         arrays = {
@@ -127,41 +104,28 @@ class Sequences(RuleBasedStateMachine):
             else:
                 assert width != 3 or kill is not None
 
-    @rule(force=flags, kill=kills)
     def extract(self, force, kill):
         self.command("download")
         self.command(*tiny.EXTRACT, *["--force"] * force, kill=kill)
 
-    @rule(force=flags, kill=kills)
     def compute_features(self, force, kill):
         self.extract(False, None)
         self.command(*tiny.FEATURES, *["--force"] * force, kill=kill)
 
-    @rule(path=videos)
     def replace_a_video(self, path):
         self.put(path, 1 + max(map(max, self.contents.values())))
         self.frames = {}
 
-    @rule(path=videos)
     def move_a_video_away(self, path):
         (self.folder / path).unlink(missing_ok=True)
 
-    @rule(
-        task=st.sampled_from(list(TASKS)),
-        features=st.sampled_from(["own", tiny.COLOUR]),
-        split=st.sampled_from(["clean", "game"]),
-        force=flags,
-        kill=kills,
-    )
     def train(self, task, features, split, force, kill):
         options = ("--task", task, "--features", features, "--split", split, *["--force"] * force)
         self.command("train", "--head", "mean", "--epochs", 2, *options, kill=kill)
 
-    @rule(stage=st.sampled_from(["extract", "features"]), unused=flags, kill=kills)
     def clean(self, stage, unused, kill):
         self.command("clean", stage, *["--unused"] * unused, kill=kill)
 
-    @invariant()
     def nothing_irreplaceable_is_gone(self):
         places, workspace = self.places(), self.mlb.workspace
         for key, (array, place) in self.imports.items():
@@ -179,7 +143,6 @@ class Sequences(RuleBasedStateMachine):
         assert runs >= self.runs
         self.runs = runs
 
-    @invariant()
     def current_outputs_show_their_clips_video(self):
         workspace = Mlb(self.mlb.root).workspace
         for key, (_, start_s, _) in self.places().items():
@@ -191,7 +154,6 @@ class Sequences(RuleBasedStateMachine):
             ):
                 assert values is None or any(tiny.shows(values, each, start_s) for each in contents)
 
-    @invariant()
     def current_runs_leak_nothing_and_can_be_trained_again(self):
         manifests = sorted(self.mlb.root.glob("manifests/*.*"))
         state = hash(tuple(path.read_bytes() for path in manifests if path.is_file()))
@@ -241,18 +203,49 @@ class Sequences(RuleBasedStateMachine):
         return (other.root / "runs" / "again" / "weights.safetensors").read_bytes()
 
 
-@pytest.mark.parametrize(
-    ("sequences", "steps"), [(3, 12), pytest.param(25, 25, marks=pytest.mark.slow)]
-)
-def test_no_sequence_of_commands_loses_data_or_leaks(monkeypatch, tmp_path, sequences, steps):
-    tiny.add_backbone(monkeypatch)
-    content_file = cache(lambda content: tiny.write_content(tmp_path / f"{content}.mp4", content))
-    chosen = settings(
-        max_examples=sequences,
-        stateful_step_count=steps,
-        derandomize=True,
-        deadline=None,
-        phases=[Phase.generate],
-        suppress_health_check=list(HealthCheck),
+def random_step(session, chance):
+    def flag():
+        return chance.random() < 0.3
+
+    seasons, video = chance.choices(list(VIDEOS), k=2), chance.choice(list(session.contents))
+    # The change of a file before which the command is killed; None lets it finish.
+    kill = chance.choice([None, None, chance.randrange(14)])
+    run = [chance.choice(each) for each in ([*TASKS], ["own", tiny.COLOUR], ["clean", "game"])]
+    return chance.choice(
+        [
+            (session.index, seasons[0], seasons[flag()], int(flag()), flag()),
+            (session.import_features, chance.choice([3, 3, 2]), chance.choice([2, 100]), kill),
+            (session.extract, flag(), kill),
+            (session.compute_features, flag(), kill),
+            (session.replace_a_video, video),
+            (session.move_a_video_away, video),
+            *[(session.train, *run, flag(), kill)] * 2,
+            *[(session.clean, chance.choice(["extract", "features"]), flag(), kill)] * 2,
+        ]
     )
-    run_state_machine_as_test(lambda: Sequences(content_file), settings=chosen)
+
+
+@pytest.fixture(scope="module")
+def content_file(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("contents")
+    return cache(lambda content: tiny.write_content(folder / f"{content}.mp4", content))
+
+
+@pytest.mark.parametrize(
+    "seed", [0, 1, *(pytest.param(seed, marks=pytest.mark.slow) for seed in range(2, 14))]
+)
+def test_no_sequence_of_commands_loses_data_or_leaks(monkeypatch, tmp_path, content_file, seed):
+    tiny.add_backbone(monkeypatch)
+    session, chance = Session(tmp_path, content_file), random.Random(seed)
+    for season in VIDEOS:
+        session.index(season, season, 0, False)
+    session.import_features(3, 100, None)
+    session.compute_features(False, None)
+    session.train([*TASKS][seed % len(TASKS)], "own", ("game", "clean")[seed % 2], False, None)
+    for _ in range(20):
+        session.nothing_irreplaceable_is_gone()
+        session.current_outputs_show_their_clips_video()
+        session.current_runs_leak_nothing_and_can_be_trained_again()
+        step, *arguments = random_step(session, chance)
+        print(step.__name__, arguments)
+        step(*arguments)
