@@ -3,9 +3,12 @@
 from bisect import bisect_right
 from collections import defaultdict
 from collections.abc import Iterable
+from operator import attrgetter
 
 from mlbcli.core.records import Clip
 from mlbcli.core.timeline import SECOND, intersection, microseconds, union
+
+_STOP = attrgetter("stop")
 
 
 def span(clip: Clip) -> range:
@@ -15,9 +18,7 @@ def span(clip: Clip) -> range:
 def by_video(clips: Iterable[Clip]) -> dict[str, list[Clip]]:
     """Each video's clips in time order."""
     videos = defaultdict(list)
-    for clip in sorted(
-        clips, key=lambda clip: (clip.video_id, clip.start_s, clip.end_s, clip.clip_id)
-    ):
+    for clip in sorted(clips, key=attrgetter("video_id", "start_s", "end_s", "clip_id")):
         videos[clip.video_id].append(clip)
     return dict(videos)
 
@@ -34,12 +35,17 @@ class Coverage:
 
     def shared_s(self, clip: Clip) -> float:
         spans, wanted = self.spans.get(clip.video_id, []), span(clip)
-        first = bisect_right(spans, wanted.start, key=lambda part: part.stop)
-        stop = bisect_right(spans, wanted.stop, key=lambda part: part.start)
+        first = bisect_right(spans, wanted.start, key=_STOP)
+        stop = bisect_right(spans, wanted.stop, key=attrgetter("start"))
         return sum(len(intersection(part, wanted)) for part in spans[first:stop]) / SECOND
 
     def touching(self, clips: Iterable[Clip]) -> list[Clip]:
-        return [clip for clip in clips if self.shared_s(clip)]
+        def touches(clip: Clip) -> bool:
+            spans, wanted = self.spans.get(clip.video_id, []), span(clip)
+            first = bisect_right(spans, wanted.start, key=_STOP)
+            return first < len(spans) and spans[first].start < wanted.stop
+
+        return list(filter(touches, clips)) if self.spans else []
 
 
 def chains(clips: Iterable[Clip]) -> list[list[Clip]]:
@@ -48,10 +54,10 @@ def chains(clips: Iterable[Clip]) -> list[list[Clip]]:
     for video_clips in by_video(clips).values():
         reach = 0
         for clip in video_clips:
-            if span(clip).start >= reach:
+            if (own := span(clip)).start >= reach:
                 groups.append([])
             groups[-1].append(clip)
-            reach = max(reach, span(clip).stop)
+            reach = max(reach, own.stop)
     return groups
 
 

@@ -14,7 +14,6 @@ from mlbcli.core.names import SplitRule
 from mlbcli.core.options import DEFAULT_FPS, Job
 from mlbcli.core.progress import listed
 from mlbcli.models.tasks import task_named
-from mlbcli.store.files import file_name
 
 commands = Typer()
 
@@ -80,6 +79,7 @@ def show(
     Example: mlb show KGEIVDCS4A54 --video
     """
     from mlbcli.output.show import show
+    from mlbcli.store.files import file_name
 
     if video and output and output.suffix.lower() != ".mp4":
         raise MlbError(f"With --video, {output} must end in .mp4.")
@@ -128,6 +128,7 @@ def export(
     from mlbcli.output.export import arrays, tables
     from mlbcli.output.table import to_csv
     from mlbcli.running.selection import select_clips
+    from mlbcli.store.files import file_name
     from mlbcli.store.snapshot import Snapshot
 
     experiments = Experiments(snapshot := Snapshot(store))

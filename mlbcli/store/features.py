@@ -4,7 +4,7 @@ import re
 import shlex
 from collections import defaultdict
 from dataclasses import replace
-from functools import cached_property
+from functools import cache, cached_property
 from pathlib import Path
 from typing import TypeVar
 
@@ -46,6 +46,7 @@ class FeatureSets(Outputs[Features]):
     def __init__(self, snapshot: Snapshot) -> None:
         store = snapshot.store
         super().__init__(snapshot, store.poses if self.holds_poses else store.features)
+        self.tried = cache(self._tried)
 
     @cached_property
     def sets(self) -> dict[str, FeatureSet]:
@@ -111,7 +112,7 @@ class FeatureSets(Outputs[Features]):
         row = self.all_rows(feature_set).get(clip.clip_id)
         return row if row and self.is_current(row) else None
 
-    def tried(self, feature_set: FeatureSet) -> dict[str, Features]:
+    def _tried(self, feature_set: FeatureSet) -> dict[str, Features]:
         return {key: row for key, row in self.all_rows(feature_set).items() if self.is_current(row)}
 
     def current(self, feature_set: FeatureSet) -> dict[str, Features]:

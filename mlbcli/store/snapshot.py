@@ -23,7 +23,7 @@ class Snapshot:
         self.store, self.root, self.thorough = store, store.root, thorough
         self._rows: dict[Path, dict[Any, Any]] = {}
         self._is_stored: dict[tuple[str, int], bool] = {}
-        self._origin = cache(self._digest)
+        self._origin = cache(fingerprint)
 
     def rows(self, manifest: Manifest[Row]) -> dict[Any, Row]:
         if manifest.path not in self._rows:
@@ -49,17 +49,19 @@ class Snapshot:
 
     def origin(self, clip: Clip, imported: bool = False) -> str:
         """A digest of what an output is made from. An import comes from no video of ours."""
-        return self._origin(clip.clip_id, clip.video_id, imported)
+        return self._origin(clip.video_id, clip.start_s, clip.end_s, self._content(clip, imported))
 
-    def _digest(self, clip_id: str, video_id: str, imported: bool) -> str:
-        clip = self.clips[clip_id]
-        content = None if imported else self.videos[clip.video_id].fingerprint
-        return fingerprint(video_id, clip.start_s, clip.end_s, content)
+    def _content(self, clip: Clip, imported: bool) -> str | None:
+        return None if imported else self.videos[clip.video_id].fingerprint
 
     def has_origin(self, clip_id: str, origin: str, imported: bool) -> bool:
-        clip = self.clips.get(clip_id)
-        video_ids = self.copies[clip.video_id] if clip else ()
-        return any(self._origin(clip_id, each, imported) == origin for each in video_ids)
+        """It may have been made under the id of any copy of the video."""
+        if clip := self.clips.get(clip_id):
+            for video_id in self.copies[clip.video_id]:
+                content = self._content(clip, imported)
+                if self._origin(video_id, clip.start_s, clip.end_s, content) == origin:
+                    return True
+        return False
 
     def is_stored(self, file: Output | None) -> bool:
         if file is None:
