@@ -144,7 +144,7 @@ class Session:
         self.runs = runs
 
     def current_outputs_show_their_clips_video(self):
-        workspace = Mlb(self.mlb.root).workspace
+        workspace = self.mlb.workspace
         for key, (_, start_s, _) in self.places().items():
             contents = self.contents[path := self.file_of[key]]
             contents = contents[-1:] if (self.folder / path).exists() else contents

@@ -71,9 +71,8 @@ def read_spreadsheet(text: str, path: Path, into: Annotations) -> None:
     if not rows:
         raise MlbError(f"{path} has a header but no clips.")
 
-    numbers = NumberReader(
-        [row.get(name, "") for row in rows.values() for name in NUMERIC], delimiter
-    )
+    numeric = [row.get(name, "") for row in rows.values() for name in NUMERIC]
+    numbers = NumberReader(numeric, delimiter)
     has_subsets = any(row.get("subset", "") not in ("", UNKNOWN) for row in rows.values())
     for line, row in rows.items():
         try:
@@ -100,9 +99,8 @@ def _find_header(text: str, path: Path) -> tuple[str, int, list[str]]:
     """The delimiter, and the first row that it splits into the required columns."""
     nearest: set[str | None] = set()
     for delimiter in ",;\t|":
-        for line, cells in islice(
-            _records(text, delimiter, path, strict=False), _HEADER_SEARCH_ROWS
-        ):
+        records = _records(text, delimiter, path, strict=False)
+        for line, cells in islice(records, _HEADER_SEARCH_ROWS):
             found = {_COLUMNS.get(letters(cell)) for cell in cells}.intersection(REQUIRED)
             if len(found) == len(REQUIRED):
                 last_named = max(index for index, cell in enumerate(cells) if cell)

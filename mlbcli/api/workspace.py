@@ -11,13 +11,14 @@ from numpy.typing import NDArray
 from mlbcli.core.errors import MlbError
 from mlbcli.core.names import Stream
 from mlbcli.core.options import DEFAULT_FPS, rounded_rate
-from mlbcli.core.records import Clip, Frames
+from mlbcli.core.records import Clip
 from mlbcli.core.timeline import SECOND
 from mlbcli.experiments.runs import find_run
 from mlbcli.models.tasks import task_named
 from mlbcli.store.feature_files import read_features, read_times
 from mlbcli.store.features import FeatureSets
 from mlbcli.store.frames import StoredFrames
+from mlbcli.store.identity import as_found
 from mlbcli.store.layout import Store
 from mlbcli.store.manifest import Manifest
 from mlbcli.store.snapshot import Snapshot
@@ -28,7 +29,7 @@ if TYPE_CHECKING:
 
     from mlbcli.experiments.trained import TrainedRun
 
-_PIXELS_OF_LEVEL = to_pixels(np.arange(256, dtype=np.float32))
+_PIXELS_OF_LEVEL: NDArray[np.float32] = to_pixels(np.arange(256, dtype=np.float32))
 
 
 class Workspace:
@@ -36,7 +37,7 @@ class Workspace:
 
     def __init__(self, root: str | os.PathLike[str] | None = None) -> None:
         self._store = Store(Path(root or os.environ.get("MLB_ROOT") or ".").expanduser())
-        self._seen: tuple[object, StoredFrames, FeatureSets] | None = None
+        self._state: object = None
 
     def __reduce__(self) -> tuple[type["Workspace"], tuple[Path]]:
         """A data loader's worker gets the folder, and reads the manifests for itself."""
@@ -55,22 +56,18 @@ class Workspace:
 
     def frames(self, clip_id: str, fps: float = DEFAULT_FPS) -> NDArray[np.uint8]:
         """Frames x height x width x RGB."""
-        return np.stack(list(self._frames.read(self._frames_row(clip_id, fps), Stream.RGB)))
+        return self._samples(clip_id, fps, Stream.RGB)
 
     def flow(self, clip_id: str, fps: float = DEFAULT_FPS) -> NDArray[np.float32]:
         """(frames - 1) x height x width x (x, y), in pixels, clipped to ±20."""
-        row = self._frames_row(clip_id, fps)
-        if row.samples == 1:
+        if not len(planes := self._samples(clip_id, fps, Stream.FLOW)):
             return np.empty((0, *self.frames(clip_id, fps).shape[1:3], 2), np.float32)
-        planes = np.stack(list(self._frames.read(row, Stream.FLOW)))
-        flow: NDArray[np.float32] = _PIXELS_OF_LEVEL[
-            np.ascontiguousarray(np.moveaxis(planes, 1, -1))
-        ]
-        return flow
+        return _PIXELS_OF_LEVEL[np.ascontiguousarray(np.moveaxis(planes, 1, -1))]
 
     def frame_times(self, clip_id: str, fps: float = DEFAULT_FPS) -> NDArray[np.float64]:
         """The time of each frame, in seconds from the start of the video."""
-        return self._frames.times(self._clip(clip_id), self._frames_row(clip_id, fps)) / SECOND
+        clip = self._clip(clip_id)
+        return self._frames.times(clip, self._frames.row(clip, rounded_rate(fps))) / SECOND
 
     def features(self, clip_id: str, name: str, task: str | None = None) -> NDArray[np.float32]:
         """Steps x width. With a task, they are the ones that its runs take their steps from."""
@@ -87,37 +84,38 @@ class Workspace:
 
         return TrainedRun(find_run(self.root, name), device)
 
-    def _now(self) -> tuple[StoredFrames, FeatureSets]:
-        """Looks again whenever a command has written a manifest."""
+    def _look(self) -> Snapshot:
+        """Reads the manifests again whenever a command has written one."""
         files = [*self.root.glob("manifests/*.parquet"), *self.root.glob("manifests/*.journal")]
         state = [(stat.st_mtime_ns, stat.st_size) for file in files if (stat := _stat(file))]
-        if self._seen is None or self._seen[0] != state:
-            snapshot = Snapshot(self._store)
-            self._seen = state, StoredFrames(snapshot), FeatureSets(snapshot)
-        return self._seen[1:]
-
-    @property
-    def _frames(self) -> StoredFrames:
-        return self._now()[0]
+        if state != self._state:
+            self._state, snapshot = state, Snapshot(self._store)
+            self._frames, self._sets = StoredFrames(snapshot), FeatureSets(snapshot)
+        return self._frames.snapshot
 
     def _table(self, manifest: Manifest[Any]) -> "pd.DataFrame":
-        snapshot = self._frames.snapshot
+        snapshot = self._look()
         rows = [vars(row) for row in snapshot.rows(manifest).values()] if snapshot.clips else []
         table: pd.DataFrame = pa.Table.from_pylist(rows, manifest.schema).to_pandas()
         return table
 
     def _clip(self, clip_id: str) -> Clip:
-        if clip_id not in (clips := self._frames.snapshot.clips):
+        if (clip := (snapshot := self._look()).clips.get(clip_id)) is None:
             raise MlbError(f'There is no clip "{clip_id}" in {self.root}. See: workspace.clips()')
-        return clips[clip_id]
+        video = snapshot.rows(self._store.videos)[clip.video_id]
+        if as_found(self.root, video) != snapshot.videos[clip.video_id]:
+            self._state = None  # Replacing a video's file writes no manifest.
+            self._look()
+        return clip
 
-    def _frames_row(self, clip_id: str, fps: float) -> Frames:
-        return self._frames.row(self._clip(clip_id), rounded_rate(fps))
+    def _samples(self, clip_id: str, fps: float, stream: Stream) -> NDArray[np.uint8]:
+        clip = self._clip(clip_id)
+        return np.array(list(self._frames.read(self._frames.row(clip, rounded_rate(fps)), stream)))
 
     def _feature_file(self, clip_id: str, name: str, task: str | None) -> tuple[Path, bool]:
-        clip, sets = self._clip(clip_id), self._now()[1]
-        tail = bool(task and task_named(task).has_negatives and sets.named(name).sees_context)
-        return sets.file_of(sets.named(name), clip, tail), tail
+        clip, known = self._clip(clip_id), self._sets.named(name)
+        tail = bool(task and task_named(task).has_negatives and known.sees_context)
+        return self._sets.file_of(known, clip, tail), tail
 
 
 def _stat(path: Path) -> os.stat_result | None:

@@ -76,9 +76,7 @@ class Result:
     @cached_property
     def _true_events(self) -> dict[tuple[int, int], Floats]:
         """By clip and class number. An event that the annotations repeat counts once."""
-        numbers = {
-            self.predictions.clip_ids[rows.start]: n for n, rows in enumerate(self.clip_rows)
-        }
+        numbers = {key: n for n, key in enumerate(dict.fromkeys(self.predictions.clip_ids))}
         spans = defaultdict(set)
         for event in self.folders[0].events.read().values():
             if event.clip_id in numbers:
@@ -114,13 +112,11 @@ class Result:
         return scores
 
     def _score(self, values: Floats, games: Games) -> Scores:
-        scores = score(
-            self.task.form, values, self.predictions.targets, games, np.array(self.support)
-        )
-        if (times_s := self.predictions.times_s) is not None:
-            scores.overall |= event_scores(
-                values, times_s, self.clip_rows, self._true_events, games
-            )
+        targets, times_s = self.predictions.targets, self.predictions.times_s
+        scores = score(self.task.form, values, targets, games, np.array(self.support))
+        if times_s is not None:
+            of_events = event_scores(values, times_s, self.clip_rows, self._true_events, games)
+            scores.overall |= of_events
         return scores
 
 
@@ -147,9 +143,7 @@ def compare(results: list[Result]) -> list[Comparison]:
     for result in sorted(results, key=lambda result: result.is_stale):
         for comparison in comparisons:
             if len(comparison.runs) == 1 and (fused := _fuse(comparison.runs[0], result)):
-                comparison.runs = sorted(
-                    [*comparison.runs, result], key=lambda r: r.stream != Stream.RGB
-                )
+                comparison.runs.insert(0 if result.stream == Stream.RGB else 1, result)
                 comparison.two_stream = fused
                 break
         else:
@@ -165,9 +159,8 @@ def _shared_settings(result: Result) -> tuple[object, ...]:
 
 
 def _row_keys(predictions: Predictions) -> list[tuple[str, int]]:
-    times_s = (
-        np.zeros(len(predictions.clip_ids)) if predictions.times_s is None else predictions.times_s
-    )
+    if (times_s := predictions.times_s) is None:
+        times_s = np.zeros(len(predictions.clip_ids))
     return list(zip(predictions.clip_ids, map(microseconds, times_s.tolist()), strict=True))
 
 

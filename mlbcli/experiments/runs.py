@@ -183,9 +183,8 @@ class RunFolder:
             columns["time_s"] = predictions.times_s
         lists = {"score": scores, "target": predictions.targets, "logit": predictions.logits}
         offsets = np.arange(0, scores.size + 1, scores.shape[1], dtype=np.int32)
-        columns |= {
-            name: pa.ListArray.from_arrays(offsets, rows.ravel()) for name, rows in lists.items()
-        }
+        for name, rows in lists.items():
+            columns[name] = pa.ListArray.from_arrays(offsets, rows.ravel())
         write_table(self.path / "predictions.parquet", pa.table(columns))
 
     def predictions(self, per_step: bool) -> Predictions:

@@ -80,9 +80,8 @@ def _split_checked(clips: list[Clip], rule: SplitRule, with_negatives: set[str])
 
     if not negatives:
         return Split(parts, dropped)
-    dropped |= dict.fromkeys(
-        Coverage(positives).touching(negatives), "negatives that overlap a pitch"
-    )
+    overlapping = Coverage(positives).touching(negatives)
+    dropped |= dict.fromkeys(overlapping, "negatives that overlap a pitch")
     negative_parts = _follow_nearest([c for c in negatives if c not in dropped], parts, rule)
     _drop_leaks(negative_parts, dropped)
     return Split(parts | negative_parts, dropped)

@@ -143,9 +143,8 @@ class TaskInputs:
         """A clip without an answer is left out, so that another task's work makes no run stale."""
         annotations = self._answers_digest
         if run.head in HEADS and HEADS[run.head].learns_hints:
-            annotations = fingerprint(
-                annotations, [(c.pitch_type, c.speed_mph) for c in self.clips]
-            )
+            hints = [(clip.pitch_type, clip.speed_mph) for clip in self.clips]
+            annotations = fingerprint(annotations, hints)
         rows = self.sets.current(run.features)
         clips = (c for c in self.in_games(run.games) if counts_unanswered or self.task.uses(c))
         files = [(clip.clip_id, rows[clip.clip_id].crc32) for clip in clips if clip.clip_id in rows]

@@ -55,10 +55,8 @@ def record_rows(
     is_usable: Callable[[Tried], bool],
 ) -> None:
     """A failure never replaces a usable row: what that was made from may be gone."""
-    earlier = (before.get(manifest.key_of(row)) if row.error else None for row in rows)
-    manifest.record(
-        row for row, old in zip(rows, earlier, strict=True) if not (old and is_usable(old))
-    )
+    earlier = {row: before.get(manifest.key_of(row)) if row.error else None for row in rows}
+    manifest.record(row for row, old in earlier.items() if not (old and is_usable(old)))
 
 
 def record_clips(outputs: Outputs[ClipRow], outcome: Outcome, rows: Sequence[ClipRow]) -> None:

@@ -23,19 +23,12 @@ def index(store: Store, paths: list[Path], reporter: Reporter, replace_all: bool
     read = {store.stored_location(str(file)) for file in files}
     with store.writing(store.videos):
         old = store.clips.read()
-        others = (
-            {} if replace_all else {k: c for k, c in old.items() if c.annotation_file not in read}
-        )
+        others = [] if replace_all else [c for c in old.values() if c.annotation_file not in read]
         # A file may have moved if it is gone, and another of its name is being read.
-        names, gone = {file.name for file in files}, set()
-        for file in {clip.annotation_file for clip in others.values()}:
-            if Path(file).name in names and not (store.root / file).exists():
-                gone.add(file)
-        ids = VideoIds(
-            store, {c.video_id for c in others.values() if c.annotation_file not in gone}
-        )
-        new = read_annotations(files, ids.id_of)
-        stored = cache(store.stored_location)
+        names, earlier = {file.name for file in files}, {clip.annotation_file for clip in others}
+        gone = {f for f in earlier if Path(f).name in names and not (store.root / f).exists()}
+        ids = VideoIds(store, {c.video_id for c in others if c.annotation_file not in gone})
+        new, stored = read_annotations(files, ids.id_of), cache(store.stored_location)
         clips = {
             k: replace(c, annotation_file=stored(c.annotation_file)) for k, c in new.clips.items()
         }
@@ -74,21 +67,21 @@ def index_if_needed(store: Store, reporter: Reporter) -> None:
         reporter.note(index(store, [], reporter))
 
 
-def _kept(others: dict[str, Clip], new: dict[str, Clip], gone: set[str]) -> dict[str, Clip]:
+def _kept(others: list[Clip], new: dict[str, Clip], gone: set[str]) -> dict[str, Clip]:
     """A file that is gone has moved if the new one of its name describes the same video."""
 
     def described(clip: Clip) -> tuple[str, str]:
         return Path(clip.annotation_file).name, clip.video_id
 
     new_videos = set(map(described, new.values())) if gone else set()
-    of_gone = (clip for clip in others.values() if clip.annotation_file in gone)
+    of_gone = (clip for clip in others if clip.annotation_file in gone)
     moved = {clip.annotation_file for clip in of_gone if described(clip) in new_videos}
-    others = {key: clip for key, clip in others.items() if clip.annotation_file not in moved}
-    for clip_id in sorted(others.keys() & new.keys()):
-        before, now = others.pop(clip_id), new[clip_id]
+    kept = {clip.clip_id: clip for clip in others if clip.annotation_file not in moved}
+    for clip_id in sorted(kept.keys() & new.keys()):
+        before, now = kept.pop(clip_id), new[clip_id]
         if replace(before, annotation_file=now.annotation_file) != now:
             raise MlbError(
                 f'Clip "{clip_id}" of {now.annotation_file} is already indexed, differently, from '
                 f"{before.annotation_file}. Give it another id, or use --replace to start afresh."
             )
-    return others
+    return kept

@@ -38,6 +38,10 @@ def pose_set(request: Posing | None) -> FeatureSet:
     )
 
 
+def _kind(known: FeatureSet) -> str:
+    return POSE if known.is_pose else "computed" if known.method else "imported"
+
+
 class FeatureSets(Outputs[Features]):
     """It reads sets of both kinds. As a stage's outputs, it has the rows of `mlb features`."""
 
@@ -55,11 +59,8 @@ class FeatureSets(Outputs[Features]):
     @cached_property
     def _by_set(self) -> dict[tuple[str, str], dict[str, Features]]:
         by_set: dict[tuple[str, str], dict[str, Features]] = defaultdict(dict)
-        features, poses = (
-            self.snapshot.rows(self.store.features),
-            self.snapshot.rows(self.store.poses),
-        )
-        for row in (*features.values(), *poses.values()):
+        read = self.snapshot.rows
+        for row in (*read(self.store.features).values(), *read(self.store.poses).values()):
             by_set[row.name, row.set_fingerprint][row.clip_id] = row
         return by_set
 
@@ -90,15 +91,10 @@ class FeatureSets(Outputs[Features]):
 
     def check_may_name(self, wanted: FeatureSet) -> None:
         """Imported features would be hidden if other features took their name, or the reverse."""
-        known = self.sets.get(wanted.name, wanted)
-        has, wants = (
-            POSE if s.is_pose else "computed" if s.method else "imported" for s in (known, wanted)
-        )
+        has, wants = (_kind(each) for each in (self.sets.get(wanted.name, wanted), wanted))
         if has != wants:
             advice = "Choose another --name." if wants == "imported" else "Use another workspace."
-            raise MlbError(
-                f'"{wanted.name}" holds {has} features, which these would hide. {advice}'
-            )
+            raise MlbError(f'"{wanted.name}" already holds {has} features. {advice}')
 
     def activate(self, feature_set: FeatureSet) -> None:
         """Point a name at these settings."""
@@ -195,9 +191,7 @@ class FeatureSets(Outputs[Features]):
         paths, root = super().all_paths(), self.store.root
         stems = {path.rsplit(".", 2)[0] for path in paths}
         folders = {path.rpartition("/")[0] for path in paths}
-        found = (
-            f"{at}/{file.name}" for at in folders for file in (root / at).glob("*.safetensors")
-        )
+        found = (f"{at}/{f.name}" for at in folders for f in (root / at).glob("*.safetensors"))
         return paths | {path for path in found if path.rsplit(".", 2)[0] in stems}
 
     def keep_only(self, rows: list[Features]) -> None:

@@ -52,9 +52,8 @@ class VideoIds:
         if known.fingerprint:
             # While both files are in use they keep two ids, as either may yet be replaced.
             has_moved = not (is_needed and self._content(known.source or ""))
-            return has_moved and self._content(source) == (
-                known.file_fingerprint or known.fingerprint
-            )
+            content = known.file_fingerprint or known.fingerprint
+            return has_moved and self._content(source) == content
         # Nothing has been read from it, so a source that no clip needs is merely being corrected.
         return not is_needed
 
@@ -81,13 +80,11 @@ def identified(found: Video, before: Video) -> Video:
 
 def copies(videos: Iterable[Video]) -> dict[str, list[str]]:
     """For each id, all the ids of that content in order. The first stands for the others."""
-    by_digest: dict[str, list[str]] = {}
+    by_digest: dict[str | None, list[str]] = {}
     by_id = {}
     for video in sorted(videos, key=lambda video: video.video_id):
-        digests = [
-            *filter(None, (video.fingerprint, video.file_fingerprint, video.header_fingerprint))
-        ]
-        ids = next((by_digest[digest] for digest in digests if digest in by_digest), [])
+        digests = video.fingerprint, video.file_fingerprint, video.header_fingerprint
+        ids = next((by_digest[digest] for digest in digests if digest and digest in by_digest), [])
         ids.append(video.video_id)
         by_digest |= dict.fromkeys(digests, ids)
         by_id[video.video_id] = ids

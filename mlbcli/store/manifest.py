@@ -69,10 +69,8 @@ class Manifest(Generic[Row]):
                 stored += json.loads(line)
         try:
             migrate_rows(self.path.stem, stored)
-            if stored and (
-                lacking := [name for name in self.schema.names if name not in stored[0]]
-            ):
-                raise KeyError(lacking[0])
+            if stored and (lacking := set(self.schema.names).difference(stored[0])):
+                raise KeyError(min(lacking))
             # It is not strict, as pandas saves whole numbers with gaps among them as floats.
             rows = msgspec.convert(stored, types.GenericAlias(list, self.row_type), strict=False)
         except KeyError as error:

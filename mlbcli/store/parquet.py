@@ -31,9 +31,8 @@ def read_table(path: Path, columns: list[str] | None = None) -> pa.Table:
         with pa.OSFile(str(path)) as source:
             file = pq.ParquetFile(source, pre_buffer=False, page_checksum_verification=True)
             # A file that a user has filtered and saved with pandas has lost its version.
-            check_version(
-                int((file.schema_arrow.metadata or {}).get(_VERSION_KEY, 1)), FORMAT_VERSION, path
-            )
+            version = int((file.schema_arrow.metadata or {}).get(_VERSION_KEY, 1))
+            check_version(version, FORMAT_VERSION, path)
             table = file.read(use_threads=False)
             return table.select(columns) if columns else table
     except (pa.ArrowException, OSError, KeyError) as error:

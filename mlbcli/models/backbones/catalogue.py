@@ -107,9 +107,8 @@ class Weights:
     def load(self, crop: Crop, device: str) -> "Backbone":
         import torch
 
-        return backbone_named(self.backbone).load(
-            self.path, self.stream, crop, torch.device(device)
-        )
+        spec = backbone_named(self.backbone)
+        return spec.load(self.path, self.stream, crop, torch.device(device))
 
 
 @dataclass(frozen=True)

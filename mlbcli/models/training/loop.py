@@ -82,9 +82,8 @@ class Trainer:
             latest, best = (self._merit(progress.history[n]) for n in (-1, progress.best_epoch))
             if self.recipe.keeps_last_epoch or latest >= best:
                 progress.best_epoch = epoch
-                progress.best_weights = {
-                    k: v.cpu().clone() for k, v in self.model.state_dict().items()
-                }
+                weights = self.model.state_dict()
+                progress.best_weights = {name: each.cpu().clone() for name, each in weights.items()}
             if time.monotonic() - saved_at >= CHECKPOINT_EVERY_S:
                 save_checkpoint(dump_state(self.model, self.optimiser, progress))
                 saved_at = time.monotonic()

@@ -62,10 +62,8 @@ def export_features(
 
     def write(clip: Clip) -> None:
         features = read_features(sets.file_of(known, clip)).astype(np.float32)
-        with (
-            rewriting(folder / f"{file_name(clip.clip_id)}.npy") as draft,
-            draft.open("wb") as file,
-        ):
+        path = folder / f"{file_name(clip.clip_id)}.npy"
+        with rewriting(path) as draft, draft.open("wb") as file:
             np.save(file, features)
 
     present, command = [clip for clip in clips if clip.clip_id in rows], sets.command(name)
@@ -124,9 +122,8 @@ def export_frames(
 def _write_frames(stored: StoredFrames, row: Frames, folder: Path) -> None:
     def save(prefix: str, number: int, pixels: cv2.typing.MatLike) -> None:
         workers.checkpoint()
-        (folder / f"{prefix}_{number:05}.jpg").write_bytes(
-            cv2.imencode(".jpg", pixels, _JPEG)[1].data
-        )
+        jpeg = cv2.imencode(".jpg", pixels, _JPEG)[1]
+        (folder / f"{prefix}_{number:05}.jpg").write_bytes(jpeg.data)
 
     folder.mkdir(parents=True, exist_ok=True)
     for earlier in folder.iterdir():

@@ -134,10 +134,8 @@ class VideoUnit:
         folder, stem = self.store.root / "data" / "videos", file_name(self.video.video_id)
         folder.mkdir(parents=True, exist_ok=True)
         plain, digest = folder / f"{stem}{content.suffix}", content_fingerprint(content)
-        is_our_download = (
-            not self.video.adopted and self.store.root / (self.video.path or "") == plain
-        )
-        if plain.is_symlink() or not plain.exists() or (is_our_download and self.url):
+        is_ours = not self.video.adopted and self.store.root / (self.video.path or "") == plain
+        if plain.is_symlink() or not plain.exists() or (is_ours and self.url):
             return plain
         if self.url and content_fingerprint(plain) == digest:  # Killed just after the rename.
             return plain

@@ -67,9 +67,7 @@ def _extracted(frames: FrameRows, job: Job, fps: float, reporter: Reporter) -> d
     command = f"mlb extract --fps {fps:g}{job.selection.options}"
     if not any(row.status == DONE for row in rows.values()):
         rates = sorted({row.fps for row in frames.finished} - {fps})
-        other = (
-            f", or mlb features --fps {rates[0]:g} for the frames that you have" if rates else ""
-        )
+        other = f", or mlb features --fps {rates[0]:g} for the frames you have" if rates else ""
         raise MlbError(f"These clips have no current frames at {fps:g} fps. Run: {command}{other}")
     reporter.left_out(len(selected) - len(rows), f"that {command} has not done.")
     rows = dict(list(rows.items())[: job.selection.limit])

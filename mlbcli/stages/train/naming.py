@@ -69,9 +69,8 @@ def _check_named(folder: RunFolder, inputs: TaskInputs, new: RunSettings, force:
     if not folder.is_finished:
         if folder.path.exists() and any(folder.path.iterdir()):
             raise MlbError(f"{folder.path} holds files that are not a run. Choose another --name.")
-    elif not force and (
-        changes := _differences(folder.card.settings, new) or inputs.changes(folder.card)
-    ):
+    elif not force and not inputs.is_run_of(folder, new):
+        changes = _differences(folder.card.settings, new) or inputs.changes(folder.card)
         raise MlbError(
             f'The run "{folder.name}" exists, and differs: {"; ".join(changes)}. '
             "Choose another --name, or replace it with --force."

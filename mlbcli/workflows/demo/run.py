@@ -98,10 +98,8 @@ def _draw(games: list[Game], folder: Path, job: Job, reporter: Reporter) -> None
         if not (path := folder / f"{game.video_id}.mp4").exists()
     ]
     errors: list[str] = []
-    progress = reporter.progress("draw", len(units), "games")
-    stopped = run_units(
-        units, workers.process_pool(job, len(units), folder), errors.extend, progress
-    )
+    pool = workers.process_pool(job, len(units), folder)
+    stopped = run_units(units, pool, errors.extend, reporter.progress("draw", len(units), "games"))
     if stopped or errors:
         raise StopStage(stopped or errors[0])
 

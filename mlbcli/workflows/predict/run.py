@@ -81,9 +81,8 @@ def predict(
         if ensemble.detectors:
             events = _events(scratch, ensemble.detectors, span, request.threshold)
         if ensemble.for_clips:
-            clips = (
-                [Prediction(*span)] if events is None else _pitches(events, ensemble, index, span)
-            )
+            whole = [Prediction(*span)]
+            clips = whole if events is None else _pitches(events, ensemble, index, span)
             for members in ensemble.by_task.values() if clips else ():
                 _read_clips(scratch, members, ensemble.for_clips, clips, request.threshold)
     return Findings(video, index, span, events, clips, ensemble.is_synthetic)

@@ -84,9 +84,8 @@ class ScratchWorkspace:
         # One pass over the video then serves both streams.
         alike = (peer.run.settings.features for peer in peers if _frames(peer) == _frames(member))
         flow = any(each.stream == Stream.FLOW for each in alike)
-        outcome = extract(
-            store, job, self.reporter, Extraction(method.fps, wanted.size or DEFAULT_SIZE, flow)
-        )
+        frames = Extraction(method.fps, wanted.size or DEFAULT_SIZE, flow)
+        outcome = extract(store, job, self.reporter, frames)
         if outcome.stopped or not (outcome.done or outcome.already_done):
             return outcome
         request = Featuring(
