@@ -12,7 +12,7 @@ from mlbcli.annotations.numbers import NumberReader
 from mlbcli.core.errors import MlbError
 from mlbcli.core.limits import MAX_CLIPS
 from mlbcli.core.names import Kind
-from mlbcli.core.records import FLAGS, Clip
+from mlbcli.core.records import MODEL_LABELLED, WRAPPED, Clip
 
 REQUIRED = ("video", "start", "end")
 NUMERIC = ("start", "end", "speed")
@@ -34,6 +34,8 @@ _COLUMNS = {
 }
 # In the labels and subset columns, where an empty cell means something else.
 UNKNOWN = "?"
+# By the word that marks each, so that any spelling of the rest will do.
+_FLAGS = {"wrapped": WRAPPED, "model": MODEL_LABELLED}
 _NOTHING = {"", "na", "n/a", "#n/a", "null", "none", "-"}
 # The apostrophe that keeps a spreadsheet from running text as a formula, as mlb itself writes it.
 _GUARD = re.compile(r"^'(?=[=+\-@])")
@@ -138,7 +140,9 @@ def _read_row(
             labels=None if labels == UNKNOWN else _names(_filled(labels) or ""),
             pitch_type=class_name(pitch_type) if pitch_type else None,
             speed_mph=numbers.number(re.sub(r"(?i)\s*mph$", "", speed), "speed") if speed else None,
-            flags=tuple(flag for flag in FLAGS if letters(flag) in letters(row.get("flags", ""))),
+            flags=tuple(
+                flag for word, flag in _FLAGS.items() if word in row.get("flags", "").lower()
+            ),
             layout=CSV_LAYOUT,
             annotation_file=str(path),
         )

@@ -20,7 +20,7 @@ DONE, FAILED, STALE, MISSING = State
 # The fingerprint of the set of imported keypoints.
 IMPORTED_POSES = fingerprint(POSE, "imported")
 # The flags of a clip.
-WRAPPED, MODEL_LABELLED = FLAGS = "wrapped-time", "model-labelled"
+WRAPPED, MODEL_LABELLED = "wrapped-time", "model-labelled"
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -75,6 +75,7 @@ class Video:
     fingerprint: str | None = None
     file_fingerprint: str | None = None
     header_fingerprint: str | None = None
+    stream_fingerprint: str | None = None
     # Unless the video is whole: its fragments, and the start and end of each stretch of them.
     parts: tuple[int, ...] | None = None
     fetched_s: tuple[float, ...] | None = None

@@ -133,7 +133,7 @@ def _refuse_telling_lengths(training: list[Clip], source: FeatureSet) -> None:
     if not np.allclose(spreads[0], spreads[-1], rtol=0.02):
         way_out = "use an image backbone"
         if not source.method:
-            way_out = "import it again with --framewise if each step sees only its own frames"
+            way_out = "import all of it with --framewise if each step sees only its own frames"
         raise MlbError(
             f'Pitch clips and negatives differ in length, and "{source.name}" may show that, which '
             f"would give the class away. Give all clips one length, or {way_out}. "

@@ -13,6 +13,8 @@ from mlbcli.core.records import WRAPPED, Clip
 from mlbcli.store.identity import VideoIds, copies
 from mlbcli.store.layout import Store
 
+_MOST_RENAMES_SHOWN = 5
+
 
 def index(store: Store, paths: list[Path], reporter: Reporter, replace_all: bool = False) -> str:
     """Each file's rows replace those that it gave before. Gives a summary."""
@@ -45,7 +47,7 @@ def index(store: Store, paths: list[Path], reporter: Reporter, replace_all: bool
         store.events.write(events + new.events)
         store.clips.write(clips.values())
 
-    for note in new.notes:
+    for note in new.notes + ids.notes[:_MOST_RENAMES_SHOWN]:
         reporter.note(note)
     used = {clip.video_id for clip in clips.values()}
     videos = {tuple(same) for same in copies(ids.videos[key] for key in used).values()}

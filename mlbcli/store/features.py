@@ -179,12 +179,13 @@ class FeatureSets(Outputs[Features]):
 
     def can_make_again(self, row: Features) -> bool:
         """Frames of the same size stand in for a video that is gone."""
-        known, clip = self.sets.get(row.name), self.snapshot.clips[row.clip_id]
-        if known and known.fingerprint == row.set_fingerprint and known.fps and known.size:
-            frames = Extraction(known.fps, known.size, flow=known.stream == Stream.FLOW)
-            if FrameRows(self.snapshot).is_finished(clip, frames):
-                return True
-        return super().can_make_again(row)
+        if super().can_make_again(row):
+            return True
+        known = self.sets.get(row.name)
+        if not (known and known.fps and known.size and self.tried(known).get(row.clip_id) is row):
+            return False
+        frames = Extraction(known.fps, known.size, flow=known.stream == Stream.FLOW)
+        return FrameRows(self.snapshot).is_finished(self.snapshot.clips[row.clip_id], frames)
 
     def all_paths(self) -> set[str]:
         """Also each clip's earlier versions, which no row names any more."""

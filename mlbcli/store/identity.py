@@ -7,7 +7,7 @@ from pathlib import Path
 
 from mlbcli.annotations.video_ids import is_url, source_of, youtube_url
 from mlbcli.core.options import fingerprint
-from mlbcli.core.records import DONE, MISSING, STALE, Clip, State, Video
+from mlbcli.core.records import DONE, FAILED, MISSING, STALE, Clip, State, Video
 from mlbcli.core.timeline import lies_in
 from mlbcli.store.files import content_fingerprint
 from mlbcli.store.layout import Store
@@ -22,6 +22,7 @@ class VideoIds:
 
     def __init__(self, store: Store, in_use: set[str]) -> None:
         self.store, self.in_use, self.videos = store, set(in_use), store.videos.read()
+        self.notes: list[str] = []
         self._by_source = {video.source: key for key, video in self.videos.items() if video.source}
 
     def id_of(self, name: str, location: str | None) -> str:
@@ -32,6 +33,7 @@ class VideoIds:
         known = self.videos.get(self._by_source.get(source, name))
         if known and known.source != source and not self._may_be(known, source):
             known, name = None, f"{name}-{fingerprint(source)[:6]}"
+            self.notes.append(f'Another video has the name of {location}, so its id is "{name}".')
         video = self._with_source(known or Video(video_id=name, source=None), source)
         if not video.path and (content := self._content(source)):
             video = replace(video, fingerprint=content, file_fingerprint=content)
@@ -83,7 +85,7 @@ def copies(videos: Iterable[Video]) -> dict[str, list[str]]:
     by_digest: dict[str | None, list[str]] = {}
     by_id = {}
     for video in sorted(videos, key=lambda video: video.video_id):
-        digests = video.fingerprint, video.file_fingerprint, video.header_fingerprint
+        digests = [digest for name, digest in vars(video).items() if name.endswith("fingerprint")]
         ids = next((by_digest[digest] for digest in digests if digest and digest in by_digest), [])
         ids.append(video.video_id)
         by_digest |= dict.fromkeys(digests, ids)
@@ -128,7 +130,7 @@ def link_to_fetch(root: Path, video: Video) -> str | None:
 
 def can_be_had(root: Path, video: Video) -> bool:
     file = own_file(root, video)
-    return file.is_file() if file else link_to_fetch(root, video) is not None
+    return file.is_file() and video.status != FAILED if file else bool(link_to_fetch(root, video))
 
 
 def is_fetched(video: Video, clip: Clip) -> bool:

@@ -42,6 +42,13 @@ class Snapshot:
     def copies(self) -> dict[str, list[str]]:
         return copies(self.videos.values())
 
+    @cached_property
+    def lost(self) -> set[str]:
+        """The videos that were once read, and of which no readable copy can now be had."""
+        videos = self.rows(self.store.videos)
+        at_hand = {key for key, video in videos.items() if can_be_had(self.root, video)}
+        return {key for key in videos if videos[key].path and at_hand.isdisjoint(self.copies[key])}
+
     def merged(self, clip: Clip) -> Clip:
         """The clip under the one id that all copies of its video share."""
         first = self.copies[clip.video_id][0]
@@ -121,20 +128,23 @@ class Outputs(ABC, Generic[ClipRow]):
         return row.status if row.status == FAILED or self.is_stored(row) else MISSING
 
     def is_usable(self, row: ClipRow) -> bool:
-        """An import is, even while its clip has changed: the change may be undone."""
-        is_wanted = self.is_imported(row) or self.is_current(row)
-        return row.status == DONE and is_wanted and self.is_stored(row)
+        """What cannot be made again counts even while stale, as the change may be undone."""
+        if row.status != DONE or not self.is_stored(row):
+            return False
+        return self.is_imported(row) or self.is_current(row) or not self.can_make_again(row)
 
     def can_make_again(self, row: ClipRow) -> bool:
-        video = self.snapshot.videos[self.snapshot.clips[row.clip_id].video_id]
-        return can_be_had(self.store.root, video)
+        """A stale row does not say which video it came from, so it may be any that is lost."""
+        if self.is_current(row):
+            return self.snapshot.clips[row.clip_id].video_id not in self.snapshot.lost
+        return not self.snapshot.lost
 
     def paths(self, rows: Iterable[ClipRow]) -> set[str]:
         return {file.path for row in rows for file in self.files(row) if file and file.size_bytes}
 
     def all_paths(self) -> set[str]:
         """Every file that is known to be this stage's."""
-        return self.paths(self.rows.values())
+        return {file.path for row in self.rows.values() for file in self.files(row) if file}
 
     def keep_only(self, rows: list[ClipRow]) -> None:
         self.manifests[-1].write(rows)

@@ -1,7 +1,7 @@
 """`mlb clean`: freeing disk space. What cannot be computed again is never deleted."""
 
 from mlbcli.core.errors import MlbError
-from mlbcli.core.progress import Reporter, counted
+from mlbcli.core.progress import Reporter, counted, listed
 from mlbcli.stages.catalogue import STAGES
 from mlbcli.store.layout import Store
 from mlbcli.store.snapshot import Snapshot
@@ -29,10 +29,11 @@ def clean(store: Store, stage: str, only_unused: bool, force: bool, reporter: Re
             if file.is_file() and file.resolve().is_relative_to(data):
                 freed += file.stat().st_size
                 file.unlink()
-        outputs.keep_only(kept)
+        if freed or len(kept) < len(outputs.rows):
+            outputs.keep_only(kept)
     if irreplaceable:
         reporter.note(
-            f"Kept the files of {counted(irreplaceable, 'clip')} whose video is gone, as they "
-            "could not be made again. --force deletes those too."
+            f"Kept the files of {counted(irreplaceable, 'clip')}, which may be the only copy: no "
+            f"video is left of {listed(sorted(outputs.snapshot.lost), 3)}. --force deletes them."
         )
     return freed

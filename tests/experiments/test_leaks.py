@@ -64,9 +64,13 @@ def test_imports_that_may_show_a_clips_length_are_refused_for_pitch(mlb):
     with pytest.raises(mlbcli.MlbError, match="differ in length"):
         mlbcli.ClipDataset(mlb.workspace, "toy", task="pitch")
     mlb(*PITCH, "leaky", "--split", "released")
+    plant(mlb, "toy", signal, "--framewise", "--limit", 1)
+    mlb(*PITCH, "run", status=2)
     plant(mlb, "toy", signal, "--framewise")
     mlb(*PITCH, "run")
     assert mlb.stage("train") == (2, 0, 0, 0)
+    plant(mlb, "toy", signal, "--limit", 1)
+    assert mlb.stage("train") == (1, 0, 1, 0)
 
 
 def test_the_dataset_gives_the_steps_that_training_saw(mlb):

@@ -152,7 +152,7 @@ def test_the_dataset_has_the_parts_and_targets_that_training_had(lamps, task, so
 def test_unknown_labels_missing_subsets_and_flags_read_back(mlb, tmp_path):
     place = {"start": 0, "end": 1}
     mlb.index_rows([{"video": "a", **place, "labels": "", "subset": "test"}], "a.csv")
-    mlb.index_rows([{"video": "b", **place, "speed": 90, "flags": "Model labelled"}], "b.csv")
+    mlb.index_rows([{"video": "b", **place, "speed": 90, "flags": "Model labeled"}], "b.csv")
     mlb("export", "clips", "--output", path := tmp_path / "out.csv")
     (other := Mlb(tmp_path / "other"))("index", path)
     clips = [each.workspace.clips().drop(columns="annotation_file") for each in (mlb, other)]

@@ -75,7 +75,11 @@ def test_kills_change_no_result_and_undo_no_finished_work(
     server.files = {f"v{n}.mp4": video.read_bytes() for n in range(3)}
     if stage in ("download-parts", "download-rest", "run"):
         server.files = dict(
-            zip(server.files, map(indexed, ("even", "rounded ticks", "late start")), strict=True)
+            zip(
+                server.files,
+                map(indexed, ("even", "open groups", "uneven in one place")),
+                strict=True,
+            )
         )
         # Slow replies, so that most kills fall among the fragments and not in Python's start.
         server.misbehave = lambda *_: time.sleep(0.15)

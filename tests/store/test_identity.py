@@ -6,6 +6,7 @@ import pytest
 
 from tests.support import tiny
 from tests.support.planted import plant
+from tests.support.videos import ffmpeg
 
 
 def clips_of(video, *starts, **columns):
@@ -94,3 +95,19 @@ def test_copies_of_a_video_are_one_video_in_one_part(mlb, tmp_path, split, adopt
     assert parts.part[parts.clip_id.str.startswith("game")].nunique() == 1
     assert mlb("eval", "--json").json[0]["clips_dropped"] == {"duplicates": 4}
     assert mlb("audit", "--json").json["videos"] == 3
+
+
+def test_a_copy_in_another_container_is_the_same_video_and_other_content_is_not(mlb, tmp_path):
+    video, other = (tiny.write_content(tmp_path / f"{n}.mp4", n) for n in (0, 1))
+    ffmpeg("-i", video, "-c", "copy", "-metadata", "title=x", copy := tmp_path / "copy.mkv")
+    mlb.index_rows([row for each in (video, other, copy) for row in clips_of(each, 0)])
+    mlb("download")
+    found = mlb("audit", "--json").json
+    assert (found["videos"], found["duplicates"]["intervals"]) == (2, 1)
+
+
+def test_imports_outlast_a_video_that_is_replaced_where_it_lies(mlb, tmp_path):
+    mlb.adopt(tiny.write_content(tmp_path / "game.mp4", 0), c=(0, 1))
+    plant(mlb, "own", lambda clip, generator: generator.normal(size=(2, 2)))
+    mlb.adopt(tiny.write_content(tmp_path / "game.mp4", 1), c=(0, 1))
+    assert mlb.stage("features", "own") == (1, 0, 0, 0)

@@ -109,5 +109,31 @@ def test_cleaning_needs_no_free_space(mlb, video, monkeypatch, stage):
 
     for name in ("mkdir", "open"):
         monkeypatch.setattr(Path, name, needing_space(getattr(Path, name)))
+    assert "Freed 0 kB" in mlb("clean", stage, "--unused").err
     mlb("clean", stage)
     assert len(files(mlb, "")) == capacity - 2
+
+
+@pytest.mark.parametrize("clips", [{"a": (0, 20)}, {"other": (8, 9)}])
+@pytest.mark.parametrize("is_garbled", [False, True])
+def test_frames_of_a_lost_video_outlast_a_change_that_is_undone(mlb, video, clips, is_garbled):
+    mlb(*tiny.EXTRACT)
+    video.unlink()
+    if is_garbled:
+        video.write_text("junk")
+    rows = [{"clip_id": k, "video": video, "start": a, "end": b} for k, (a, b) in clips.items()]
+    mlb.index_rows(rows)
+    mlb("download", status=1)
+    for options in ((), ("--unused",)):
+        assert "Kept the files of 2 clips" in mlb("clean", "extract", *options).err
+    video.unlink(missing_ok=True)
+    mlb.index_rows([rows[0] | {"clip_id": "a", "start": 0, "end": 2}])
+    assert tiny.shows(mlb.workspace.frames("a", tiny.FPS), 0, 0)
+
+
+def test_the_file_of_a_cut_that_has_since_failed_is_cleaned(mlb, video):
+    mlb("cut")
+    mlb.adopt(video, a=(0, 99))
+    mlb("cut", status=1)
+    mlb("clean", "cut", "--unused")
+    assert not files(mlb, "cuts")

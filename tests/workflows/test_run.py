@@ -25,7 +25,7 @@ WORK = ("Disk estimate", "Extracting", "Computing", "Training")
 def table(tube, indexed, tmp_path):
     """Two games, each with four pitches, one of which has no speed, and a negative."""
     lines = ["clip_id,video,start,end,labels,speed,kind,subset"]
-    for game, subset, variant in (("one", "training", "even"), ("two", "testing", "rounded ticks")):
+    for game, subset, variant in (("one", "training", "even"), ("two", "testing", "open groups")):
         link = tube.offer(game, indexed(variant))
         for n in range(4):
             times, speed = f"{8 * n + 2},{8 * n + 2.6}", 90 + n if n else ""

@@ -150,6 +150,7 @@ class VideoUnit:
             path=path.relative_to(self.store.root).as_posix(),
             file_fingerprint=None if parts else content_fingerprint(path),
             header_fingerprint=parts.header.fingerprint if parts else header_fingerprint(path),
+            stream_fingerprint=None if parts else scanned.fingerprint,
             parts=tuple(parts.held()) if parts else None,
             fetched_s=timeline.fetched_s if parts else None,
             codec=scanned.codec,

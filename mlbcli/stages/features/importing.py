@@ -37,14 +37,15 @@ def import_features(
         width, known = _commonest_width(list(files.values())), sets.sets.get(name)
         made = FeatureSet(name=name, fingerprint=fingerprint("imported", width), width=width)
         sets.check_may_name(made)
-        if known and any(row.status == DONE for row in sets.all_rows(known).values()):
-            if known.width != width:
-                raise MlbError(
-                    f'"{name}" has features of width {known.width}, and these have {width}. '
-                    "Check the files, or choose another --name."
-                )
-            framewise |= known.framewise
-        sets.activate(replace(made, framewise=framewise))
+        held = {key for key, row in sets.all_rows(known or made).items() if row.status == DONE}
+        if known and held and known.width != width:
+            raise MlbError(
+                f'"{name}" has features of width {known.width}, and these have {width}. '
+                "Check the files, or choose another --name."
+            )
+        # The flag speaks only for these files, and a set is framewise only if all of it is.
+        covers_all = held <= {clip.clip_id for clip in files} or bool(known and known.framewise)
+        sets.activate(replace(made, framewise=framewise and covers_all))
         rows = {c: sets.row_to_fill(Features, made, c, checksum(file)) for c, file in files.items()}
         units = [
             RowUnit(row, partial(_copy, writer, clip, files[clip], width))

@@ -1,5 +1,6 @@
 """Every frame's timestamp, read once from a video's packets. Headers cannot be trusted for it."""
 
+import hashlib
 import io
 import math
 import zipfile
@@ -19,6 +20,8 @@ from mlbcli.core.timeline import SECOND, Timeline, Times, frame_times
 from mlbcli.video.media.container import fraction, open_video
 from mlbcli.video.media.parts import Parts
 
+# From the middle of each packet, as its start is headers and its end may be padding.
+_HASHED_BYTES = 256
 # No codec holds a frame back for longer than this many packets.
 _REORDER_DEPTH = 16
 
@@ -59,6 +62,8 @@ class Scan:
     height: int
     # Why the file is incomplete, if it is. The index then holds the frames that are whole.
     shortfall: str | None
+    # Of the coded pictures, so that it outlasts a change of container or tags.
+    fingerprint: str
 
 
 def scan(path: Path) -> Scan:
@@ -69,7 +74,7 @@ def scan(path: Path) -> Scan:
         # AVI numbers its frames in decoding order, which is not the order in which they are shown.
         is_reordered_blindly = file.format.name == "avi" and decoder.has_b_frames
         stamps, keyframes, first_stamps = array("q"), array("q"), []
-        last_is_whole = True
+        last_is_whole, digest = True, hashlib.blake2b(digest_size=12)
         # In a video that is held in parts, each stretch begins anew at its first keyframe.
         jumps = deque(Parts(path).open().jumps if path.is_dir() else ())
         begins_at: float = math.inf
@@ -91,6 +96,8 @@ def scan(path: Path) -> Scan:
             if packet.pts >= begins_at and not packet.is_discard:
                 stamps.append(packet.pts)
             last_is_whole = not packet.is_corrupt
+            middle = max(packet.size - _HASHED_BYTES, 0) // 2
+            digest.update(b"%d:%b" % (packet.size, memoryview(packet)[middle:][:_HASHED_BYTES]))
 
         index = _index(path, stream, np.array(stamps), np.array(keyframes))
         if path.is_dir():
@@ -100,7 +107,8 @@ def scan(path: Path) -> Scan:
         if shortfall:  # The lost packets may belong between the last frames that arrived.
             whole = index.stamps[index.stamps < min(stamps[-_REORDER_DEPTH:])]
             index = _index(path, stream, whole, index.keyframe_stamps)
-        return Scan(index, decoder.codec.canonical_name, decoder.width, decoder.height, shortfall)
+        picture = decoder.codec.canonical_name, decoder.width, decoder.height
+        return Scan(index, *picture, shortfall, digest.hexdigest())
 
 
 def _index(path: Path, stream: VideoStream, stamps: Times, keyframes: Times) -> FrameIndex:
