@@ -25,6 +25,7 @@ def join(clips, target, *options):
     return [2 * n for n in range(len(clips))]
 
 
+@pytest.mark.slow
 def test_the_whole_job(mlb, server, real_data, tmp_path):
     footage = sorted((real_data / "footage").glob("*.mp4"))
     small = [clip for clip in footage if not clip.name.startswith("hd")]

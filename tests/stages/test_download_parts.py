@@ -62,7 +62,10 @@ def assert_same_frames(mlb, whole, clips, fps):
             assert np.array_equal(ours, theirs), (clip, read)
 
 
-@pytest.mark.parametrize("variant", INDEXED)
+@pytest.mark.parametrize(
+    "variant",
+    [v if v in ("even", "uneven") else pytest.param(v, marks=pytest.mark.slow) for v in INDEXED],
+)
 def test_parts_give_the_whole_files_frames_and_times(mlb, tube, server, indexed, tmp_path, variant):
     link, whole = tube.offer("game", content := indexed(variant)), Mlb(tmp_path / "whole")
 

@@ -34,15 +34,15 @@ def test_a_batch_that_runs_out_of_memory_is_halved_until_it_fits(name, request, 
     file = request.getfixturevalue("i3d_weights") if name == "i3d" else None
     backbone = catalogue.find_weights(name, Stream.RGB, file, Path()).load(Crop.PITCH, "cpu")
     frames = drifting(12, 36, 64)[..., None].repeat(3, axis=-1)
-    module = "mlbcli.models.backbones." + ("i3d" if name == "i3d" else "per_frame")
+    real_upload = base.upload
 
     def encode(room):
         def upload(samples, *arguments):
             if len(samples) > room:
                 raise torch.OutOfMemoryError
-            return base.upload(samples, *arguments)
+            return real_upload(samples, *arguments)
 
-        monkeypatch.setattr(f"{module}.upload", upload)
+        monkeypatch.setattr(base, "upload", upload)
         (steps,) = backbone.encode([range(12)], lambda wanted: ((n, frames[n]) for n in wanted))
         return steps.features.astype(float)
 
