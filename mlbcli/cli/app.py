@@ -1,5 +1,6 @@
 """The `mlb` command, and its one error handler."""
 
+import atexit
 import gc
 import io
 import sys
@@ -65,8 +66,9 @@ for module in (chains, data, models, predict, looking, overview):
 def main() -> None:
     if isinstance(sys.stdout, io.TextIOWrapper):  # A label may not fit the terminal's encoding.
         sys.stdout.reconfigure(errors="backslashreplace")
-    # Rows are many small objects without cycles, which frequent collections would scan in vain.
+    # Rows are many small objects without cycles, which collections would scan in vain.
     gc.set_threshold(100_000)
+    atexit.register(gc.freeze)
     try:
         app()
     except SystemExit as ending:

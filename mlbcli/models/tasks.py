@@ -4,11 +4,14 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from enum import Enum, auto
 from operator import attrgetter
+from typing import TYPE_CHECKING
 
 from mlbcli.core.errors import MlbError
 from mlbcli.core.names import ACTIVITIES, FAST_PITCH_TYPES, PITCH_TYPES, SLOW_PITCH_TYPES, Kind
 from mlbcli.core.options import Encoding, Method
-from mlbcli.core.records import Clip
+
+if TYPE_CHECKING:  # --help lists the tasks, and would otherwise wait for every row type.
+    from mlbcli.core.records import Clip
 
 
 class Form(Enum):
@@ -22,7 +25,7 @@ class Task:
     name: str
     form: Form
     # A clip's true classes, or its number; None if its annotation does not say.
-    answer: Callable[[Clip], tuple[str, ...] | float | None]
+    answer: Callable[["Clip"], tuple[str, ...] | float | None]
     classes: tuple[str, ...]
     # What the annotations must have, for the message when they do not.
     needs: str
@@ -43,7 +46,7 @@ class Task:
     def has_negatives(self) -> bool:
         return Kind.NEGATIVE in self.kinds
 
-    def uses(self, clip: Clip) -> bool:
+    def uses(self, clip: "Clip") -> bool:
         return clip.kind in self.kinds and self.answer(clip) is not None
 
     def wants_higher_rate(self, method: Method | None) -> bool:
@@ -51,15 +54,15 @@ class Task:
         return isinstance(method, Encoding) and method.fps < self.best_fps * 5 / 6
 
 
-def _pitch_type(clip: Clip) -> tuple[str, ...] | None:
+def _pitch_type(clip: "Clip") -> tuple[str, ...] | None:
     return (clip.pitch_type,) if clip.pitch_type else None
 
 
-def _fastball(clip: Clip) -> tuple[str, ...] | None:
+def _fastball(clip: "Clip") -> tuple[str, ...] | None:
     return ("fastball" if clip.pitch_type == "fastball" else "other",) if clip.pitch_type else None
 
 
-def _fast_or_slow(clip: Clip) -> tuple[str, ...] | None:
+def _fast_or_slow(clip: "Clip") -> tuple[str, ...] | None:
     known = FAST_PITCH_TYPES + SLOW_PITCH_TYPES
     if clip.pitch_type and clip.pitch_type not in known:
         raise MlbError(
@@ -69,7 +72,7 @@ def _fast_or_slow(clip: Clip) -> tuple[str, ...] | None:
     return ("fast" if clip.pitch_type in FAST_PITCH_TYPES else "slow",) if clip.pitch_type else None
 
 
-def _is_pitch(clip: Clip) -> tuple[str, ...]:
+def _is_pitch(clip: "Clip") -> tuple[str, ...]:
     return (NO_PITCH if clip.kind == Kind.NEGATIVE else "pitch",)
 
 

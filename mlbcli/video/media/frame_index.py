@@ -97,7 +97,7 @@ def scan(path: Path) -> Scan:
                 stamps.append(packet.pts)
             last_is_whole = not packet.is_corrupt
             middle = max(packet.size - _HASHED_BYTES, 0) // 2
-            digest.update(b"%d:%b" % (packet.size, memoryview(packet)[middle:][:_HASHED_BYTES]))
+            digest.update(packet.size.to_bytes(8) + memoryview(packet)[middle:][:_HASHED_BYTES])
 
         index = _index(path, stream, np.array(stamps), np.array(keyframes))
         if path.is_dir():
