@@ -68,7 +68,7 @@ def main() -> None:
         sys.stdout.reconfigure(errors="backslashreplace")
     # Rows are many small objects without cycles, which collections would scan in vain.
     gc.set_threshold(100_000)
-    atexit.register(gc.freeze)
+    atexit.register(_skip_last_collection)
     try:
         app()
     except SystemExit as ending:
@@ -83,6 +83,11 @@ def main() -> None:
         _fail(f"Error: {error}", 2)
     except OSError as error:
         _fail(f"Error: {error}. Mend that, then run the command again: finished work is kept.", 2)
+
+
+def _skip_last_collection() -> None:
+    if "torch" not in sys.modules:  # Triton would report its objects as leaked.
+        gc.freeze()
 
 
 def _fail(message: str, exit_status: int) -> None:

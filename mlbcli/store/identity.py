@@ -32,8 +32,8 @@ class VideoIds:
         source = self.store.stored_location(location)
         known = self.videos.get(self._by_source.get(source, name))
         if known and known.source != source and not self._may_be(known, source):
-            known, name = None, f"{name}-{fingerprint(source)[:6]}"
-            self.notes.append(f'Another video has the name of {location}, so its id is "{name}".')
+            known, name, taken = None, f"{name}-{fingerprint(source)[:6]}", name
+            self.notes.append(f'Another video is named "{taken}", so a new one is "{name}".')
         video = self._with_source(known or Video(video_id=name, source=None), source)
         if not video.path and (content := self._content(source)):
             video = replace(video, fingerprint=content, file_fingerprint=content)
@@ -82,14 +82,14 @@ def identified(found: Video, before: Video) -> Video:
 
 def copies(videos: Iterable[Video]) -> dict[str, list[str]]:
     """For each id, all the ids of that content in order. The first stands for the others."""
-    by_digest: dict[str | None, list[str]] = {}
-    by_id = {}
-    for video in sorted(videos, key=lambda video: video.video_id):
-        digests = [digest for name, digest in vars(video).items() if name.endswith("fingerprint")]
-        ids = next((by_digest[digest] for digest in digests if digest and digest in by_digest), [])
-        ids.append(video.video_id)
-        by_digest |= dict.fromkeys(digests, ids)
-        by_id[video.video_id] = ids
+    by_id: dict[str, list[str]] = {}
+    first_with: dict[str, str] = {}
+    for video in videos:
+        digests = (value for name, value in vars(video).items() if name.endswith("fingerprint"))
+        matches = {first_with.setdefault(digest, video.video_id) for digest in digests if digest}
+        # A video may share its file with a second, and its pictures with a third.
+        ids = sorted({video.video_id}.union(*(by_id.get(match, ()) for match in matches)))
+        by_id |= dict.fromkeys(ids, ids)
     return by_id
 
 

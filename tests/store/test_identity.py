@@ -1,9 +1,12 @@
 """Two videos never share an id, and one video is never in two parts."""
 
 import shutil
+from itertools import permutations
 
 import pytest
 
+from mlbcli.core.records import Video
+from mlbcli.store.identity import copies
 from tests.support import tiny
 from tests.support.planted import plant
 from tests.support.videos import ffmpeg
@@ -111,3 +114,19 @@ def test_imports_outlast_a_video_that_is_replaced_where_it_lies(mlb, tmp_path):
     plant(mlb, "own", lambda clip, generator: generator.normal(size=(2, 2)))
     mlb.adopt(tiny.write_content(tmp_path / "game.mp4", 1), c=(0, 1))
     assert mlb.stage("features", "own") == (1, 0, 0, 0)
+
+
+def test_a_copy_of_a_copy_is_a_copy_in_any_order():
+    digests = {
+        "a": ("x", None),
+        "b": ("y", "s"),
+        "c": ("x", "s"),
+        "d": ("z", None),
+        "e": (None, None),
+    }
+    videos = [
+        Video(video_id=key, source=None, file_fingerprint=file, stream_fingerprint=stream)
+        for key, (file, stream) in digests.items()
+    ]
+    for order in permutations(videos):
+        assert copies(order) == {key: [*"abc"] for key in "abc"} | {"d": ["d"], "e": ["e"]}

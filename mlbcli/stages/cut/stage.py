@@ -26,10 +26,8 @@ COPIES_PER_UNIT, REENCODES_PER_UNIT = 32, 4
 
 def cut(store: Store, job: Job, reporter: Reporter, reencode: bool = False) -> Outcome:
     outcome, cuts = Outcome("cut", "clip"), Cuts(snapshot := Snapshot(store))
-    clips, record = (
-        clips_with_videos(snapshot, job.selection, reporter),
-        partial(record_clips, cuts, outcome),
-    )
+    clips = clips_with_videos(snapshot, job.selection, reporter)
+    record = partial(record_clips, cuts, outcome)
     with store.writing(*cuts.manifests) as writer:
 
         def is_finished(row: Cut | None) -> bool:
