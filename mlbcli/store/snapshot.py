@@ -44,10 +44,13 @@ class Snapshot:
 
     @cached_property
     def lost(self) -> set[str]:
-        """The videos that were once read, and of which no readable copy can now be had."""
-        videos = self.rows(self.store.videos)
-        at_hand = {key for key, video in videos.items() if can_be_had(self.root, video)}
-        return {key for key in videos if videos[key].path and at_hand.isdisjoint(self.copies[key])}
+        """The videos that were read and cannot be again, apart from those that were renamed."""
+        videos, used = self.rows(self.store.videos), {c.video_id for c in self.clips.values()}
+        gone = {
+            key for key in videos if videos[key].path and not can_be_had(self.root, videos[key])
+        }
+        at_hand = {key for key in videos.keys() - gone if self.videos[key].status != STALE}
+        return {key for key in gone if key in used or at_hand.isdisjoint(self.copies[key])}
 
     def merged(self, clip: Clip) -> Clip:
         """The clip under the one id that all copies of its video share."""

@@ -33,7 +33,7 @@ def clean(store: Store, stage: str, only_unused: bool, force: bool, reporter: Re
             outputs.keep_only(kept)
     if irreplaceable:
         reporter.note(
-            f"Kept the files of {counted(irreplaceable, 'clip')}, which may be the only copy: no "
-            f"video is left of {listed(sorted(outputs.snapshot.lost), 3)}. --force deletes them."
+            f"Kept the files of {counted(irreplaceable, 'clip')}, which may be the only copy, as "
+            f"{listed(sorted(outputs.snapshot.lost), 3)} cannot be read. --force deletes them."
         )
     return freed
