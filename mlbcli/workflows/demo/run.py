@@ -13,7 +13,7 @@ import numpy as np
 
 from mlbcli.core.devices import resolve_device
 from mlbcli.core.errors import MlbError, StopStage
-from mlbcli.core.names import Kind, Stream
+from mlbcli.core.names import Crop, Kind, Stream
 from mlbcli.core.options import DEFAULT_FPS, Access, Job, Selection, TrainRequest
 from mlbcli.core.progress import Outcome, Reporter
 from mlbcli.experiments.task_inputs import Experiments
@@ -72,7 +72,8 @@ def run_demo(store: Store, job: Job, reporter: Reporter) -> list[str]:
     require(cut(store, pitches, reporter))
     require(import_poses(store, pitches, reporter, _write_keypoints(scripts, sources), None))
     experiments = Experiments(Snapshot(store))
-    choice = FeatureChoice(BACKBONE, tuple(Stream), DEFAULT_FPS, SIZE)
+    # The drawn players stand in the middle square, and a wider crop makes them too small.
+    choice = FeatureChoice(BACKBONE, tuple(Stream), DEFAULT_FPS, SIZE, Crop.CENTRE)
     goal = task_goal(experiments, TrainRequest(), job, choice)
     progress = carry_out(Plan(experiments, goal), reporter, access)
     if not progress.complete:
