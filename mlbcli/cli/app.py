@@ -10,7 +10,7 @@ from typing import Annotated
 import typer
 
 from mlbcli import __version__
-from mlbcli.cli import chains, data, looking, models, overview, predict
+from mlbcli.cli import chains, data, features, frames, looking, models, overview, predict
 from mlbcli.core import systems
 from mlbcli.core.errors import MlbError, StopStage
 
@@ -59,7 +59,7 @@ def root_options(
     context.obj = root and root.expanduser()
 
 
-for module in (chains, data, models, predict, looking, overview):
+for module in (chains, data, frames, features, models, predict, looking, overview):
     app.add_typer(module.commands)
 
 

@@ -1,0 +1,134 @@
+"""The commands that compute or import what heads learn from."""
+
+import re
+from pathlib import Path
+from typing import Annotated
+
+from typer import Option, Typer
+
+from mlbcli.cli import parameters as p
+from mlbcli.cli.groups import command
+from mlbcli.core.errors import MlbError
+from mlbcli.core.names import PoseModel
+from mlbcli.core.options import DEFAULT_BACKBONE, DEFAULT_FPS, Posing
+
+commands = Typer()
+
+
+@command(commands)
+def features(
+    store: p.Workspace,
+    reporter: p.Console,
+    job: p.StageJob,
+    backbone: p.Backbone = None,
+    stream: p.StreamsOption = None,
+    fps: p.Fps = DEFAULT_FPS,
+    crop: p.CropOption = None,
+    weights: Annotated[
+        Path | None, Option(metavar="FILE", help="Use these in place of the published weights.")
+    ] = None,
+    folder: Annotated[
+        Path | None,
+        Option(
+            "--import",
+            metavar="DIR",
+            callback=p.a_folder,
+            help="Take CLIP_ID.npy files of steps x width from here.",
+        ),
+    ] = None,
+    name: Annotated[
+        str | None, Option("--name", metavar="NAME", help="What to call imported features.")
+    ] = None,
+    framewise: Annotated[
+        bool, Option("--framewise", help="Each imported step depends only on its own frames.")
+    ] = False,
+) -> None:
+    """Compute a feature set, or import one.
+
+    A computed set is named BACKBONE-STREAM-FPS.
+
+    Example: mlb features --backbone dinov2 --stream rgb
+    """
+    if folder is not None and name is not None:
+        from mlbcli.stages.features.importing import import_features
+
+        if backbone or stream or weights or job.cluster:
+            raise MlbError(
+                "--import takes finished features, so it has no --backbone, --stream, "
+                "--weights or --cluster."
+            )
+        reporter.conclude(import_features(store, job, reporter, folder, name, framewise))
+    elif folder or name is not None or framewise:
+        raise MlbError("--import DIR and --name NAME go together, and --framewise needs both.")
+    else:
+        from mlbcli.stages.features.stage import Featuring, features
+
+        request = Featuring(backbone or DEFAULT_BACKBONE, p.streams_of(stream), fps, crop, weights)
+        reporter.conclude(*features(store, job, reporter, request))
+
+
+@command(commands)
+def pose(
+    store: p.Workspace,
+    reporter: p.Console,
+    job: p.StageJob,
+    path: Annotated[
+        Path | None,
+        Option(
+            "--import",
+            metavar="PATH",
+            help="Take keypoints from an .npz, or a folder of OpenPose folders or .npy files.",
+        ),
+    ] = None,
+    frame_size: Annotated[
+        str | None,
+        Option(
+            metavar="WxH",
+            help="The frame that imported keypoints are in; by default the video's, or 1280x720.",
+        ),
+    ] = None,
+    preview: Annotated[
+        str | None, Option(metavar="CLIP", help="Write a video of this clip's tracks.")
+    ] = None,
+    output: Annotated[
+        Path | None, Option(metavar="FILE", help="The preview; by default, in previews/.")
+    ] = None,
+    model: Annotated[
+        PoseModel | None, Option(help="blazepose by default. vitpose is unverified.")
+    ] = None,
+    fps: Annotated[float | None, p.FPS_OPTION] = None,
+) -> None:
+    """Find or import the pitcher's skeleton in each pitch clip.
+
+    The result is the feature set "pose", at 25 frames a second by default.
+
+    Example: mlb pose --limit 20
+    """
+    from mlbcli.stages.pose.stage import find_poses, import_poses
+    from mlbcli.video.pose.models import revision_of
+
+    if path and (model or fps or job.cluster or preview):
+        raise MlbError(
+            "--import takes finished keypoints: no --model, --fps, --cluster or --preview."
+        )
+    if (frame_size and not path) or (output and not preview):
+        raise MlbError("--frame-size goes with --import, and --output with --preview.")
+    chosen = model or PoseModel.BLAZEPOSE
+    request = Posing(chosen, fps or DEFAULT_FPS, revision_of(chosen))
+    if path:
+        reporter.conclude(import_poses(store, job, reporter, path, _frame(frame_size)))
+    elif preview:
+        from mlbcli.stages.pose.preview import write_preview
+
+        asked = request if model or fps else None
+        reporter.done(f"Wrote {write_preview(store, job, reporter, asked, preview, output)}")
+    else:
+        reporter.conclude(find_poses(store, job, reporter, request))
+
+
+def _frame(text: str | None) -> tuple[float, float] | None:
+    if text is None:
+        return None
+    if not (match := re.fullmatch(r"([1-9]\d{0,4}) ?[xX×,] ?([1-9]\d{0,4})", text.strip())):  # noqa: RUF001
+        raise MlbError(f'--frame-size is "{text}"; expected a width and height, as in 1280x720.')
+    return float(match[1]), float(match[2])
