@@ -23,7 +23,7 @@ def index(store: Store, paths: list[Path], reporter: Reporter, replace_all: bool
         paths = mlb_youtube.fetch_release(store.root / "data" / "annotations")
     files = annotation_files(paths)
     read = {store.stored_location(str(file)) for file in files}
-    with store.writing(store.videos):
+    with store.writing(store.videos, store.clips):
         old = store.clips.read()
         others = [] if replace_all else [c for c in old.values() if c.annotation_file not in read]
         # A file may have moved if it is gone, and another of its name is being read.

@@ -51,7 +51,11 @@ def replacing(target: Path, draft: Path) -> Iterator[Path]:
 def rewriting(target: Path) -> AbstractContextManager[Path]:
     """`replacing`, for a file that has one writer: its next write clears a killed one's draft."""
     target.parent.mkdir(parents=True, exist_ok=True)
-    return replacing(target, target.with_name(f".{target.name}.draft"))
+    return replacing(target, draft_of(target))
+
+
+def draft_of(target: Path) -> Path:
+    return target.with_name(f".{target.name}.draft")
 
 
 def require_room(folder: Path, size: int) -> None:

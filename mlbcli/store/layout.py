@@ -3,7 +3,7 @@
 import os
 import shutil
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
@@ -97,12 +97,20 @@ class Store:
             yield (sets := self.feature_sets.read())
             self.feature_sets.write(sets.values())
 
+    def _scratch(self, manifest: Manifest[Any]) -> Path:
+        return self.root / "data" / f".scratch-{manifest.path.stem}"
+
+    def clear_up(self, *manifests: Manifest[Any]) -> None:
+        """After a stage that was killed with its work done, and so need not run again."""
+        if self._scratch(manifests[0]).exists() or any(m.is_being_written for m in manifests):
+            with suppress(Busy), self.writing(*manifests):
+                pass
+
     @contextmanager
     def owning(self, manifest: Manifest[Any]) -> Iterator[Path]:
         """Become a stage's one writer, and clear up after a killed one. It needs no free space."""
-        scratch = self.root / "data" / f".scratch-{manifest.path.stem}"
         with self.lock(manifest.path.stem):
-            shutil.rmtree(scratch, ignore_errors=True)
+            shutil.rmtree(scratch := self._scratch(manifest), ignore_errors=True)
             yield scratch
 
     @contextmanager

@@ -16,6 +16,7 @@ from typing import Any, Generic, TypeVar, get_args, get_origin, get_type_hints
 import msgspec
 import pyarrow as pa
 
+from mlbcli.store.files import draft_of
 from mlbcli.store.migrations import migrate_rows
 from mlbcli.store.parquet import damaged, read_table, write_table
 
@@ -52,6 +53,11 @@ class Manifest(Generic[Row]):
     @property
     def _journal(self) -> Path:
         return self.path.with_suffix(".journal")
+
+    @property
+    def is_being_written(self) -> bool:
+        """Or was, by a command that was killed."""
+        return self._journal.exists() or draft_of(self.path).exists()
 
     def read(self) -> dict[Any, Row]:
         # The journal comes first: if it is folded in meanwhile, its rows are merely read twice.
@@ -90,5 +96,6 @@ class Manifest(Generic[Row]):
                 journal.write(json.dumps(fields) + "\n")
 
     def fold(self) -> None:
+        draft_of(self.path).unlink(missing_ok=True)
         if self._journal.exists():
             self.write(self.read().values())

@@ -39,6 +39,10 @@ def work_in(reply):
     return [word for word in WORK if word in reply.err]
 
 
+def manifest_files(mlb):
+    return {path: path.read_bytes() for path in mlb.root.glob("manifests/*") if path.is_file()}
+
+
 def advice(mlb):
     return mlb("status", "--json").json["next"]
 
@@ -228,3 +232,17 @@ def test_following_the_advice_ends_in_a_table(mlb, table):
     assert advice(mlb) == f"mlb run --task speed --features {RESNET}-rgb-5"
     assert "extract: 1 clip done" in mlb(*shlex.split(advice(mlb))[1:]).err
     assert advice(mlb) == "mlb eval"
+
+
+def test_it_clears_up_after_stages_that_were_killed_with_their_work_done(mlb, table):
+    mlb(*RUN, table, *SMALL, "--stream", "rgb")
+    store = Store(mlb.root)
+    before = manifest_files(mlb)
+    for manifest in (store.videos, store.frames, store.features):
+        manifest.record(manifest.read().values())
+        manifest.path.unlink()
+    store.runs.path.rename(store.runs.path.with_name(".runs.parquet.draft"))
+    (scratch := mlb.root / "data" / ".scratch-chunks").mkdir()
+    assert work_in(mlb(*RUN)) == []
+    assert manifest_files(mlb) == before
+    assert not scratch.exists()

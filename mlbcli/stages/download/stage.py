@@ -50,7 +50,7 @@ def download(
     def remark(video_id: str, text: str) -> None:
         remarks.append((video_id, text))
 
-    with store.writing(store.videos) as writer:
+    with store.writing(store.videos, store.clips) as writer:
         videos, units = store.videos.read(), []
         for video_id in list(clips)[: job.selection.limit]:
             video, files = videos[video_id], None if offered is None else offered[video_id]

@@ -55,11 +55,15 @@ def train(
             trained.skipped[features.name] = str(error)
             continue
         trained.names.append(folder.name)
-        with store.lock("runs", SHARED_MANIFEST_WAIT_S):
-            store.runs.write(map(_row, finished_runs(store.root)))
+        index_runs(store)
     if not trained.names:
         raise MlbError("\n".join(dict.fromkeys(trained.skipped.values())))
     return trained
+
+
+def index_runs(store: Store) -> None:
+    with store.lock("runs", SHARED_MANIFEST_WAIT_S):
+        store.runs.write(map(_row, finished_runs(store.root)))
 
 
 def _suitable_sets(inputs: TaskInputs, reporter: Reporter) -> list[FeatureSet]:

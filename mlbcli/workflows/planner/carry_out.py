@@ -9,8 +9,10 @@ from mlbcli.core.errors import MlbError, StopStage
 from mlbcli.core.options import Access, TrainRequest
 from mlbcli.core.progress import Outcome, Reporter
 from mlbcli.core.records import DONE, Clip
+from mlbcli.experiments.runs import finished_runs
 from mlbcli.running import workers
-from mlbcli.stages.train.stage import train
+from mlbcli.stages.catalogue import STAGES
+from mlbcli.stages.train.stage import index_runs, train
 from mlbcli.store.identity import is_fetched
 from mlbcli.store.snapshot import Snapshot
 from mlbcli.workflows.planner.plan import Plan
@@ -24,7 +26,20 @@ class Progress:
 
 def carry_out(plan: Plan, reporter: Reporter, access: Access, keep_going: bool = False) -> Progress:
     """With `keep_going`, a step that is refused is named, and the others still run."""
+    _clear_up(plan.snapshot)
     return _Chain(reporter, access, keep_going).run(plan)
+
+
+def _clear_up(snapshot: Snapshot) -> None:
+    """A plan skips a stage that was killed between its last row and folding its journal in."""
+    store = snapshot.store
+    store.clear_up(store.videos, store.clips)
+    store.clear_up(store.feature_sets)
+    for outputs_in in STAGES.values():
+        store.clear_up(*outputs_in(snapshot).manifests)
+    names = {folder.name for folder in finished_runs(store.root)}
+    if store.runs.is_being_written or names != store.runs.read().keys():
+        index_runs(store)
 
 
 class _Chain:
