@@ -17,6 +17,7 @@ install_extractor()
 @pytest.fixture(autouse=True)
 def _no_default_sources(monkeypatch):
     monkeypatch.setattr("mlbcli.annotations.mlb_youtube.RELEASE_URL", "not-in-tests://")
+    monkeypatch.setattr("mlbcli.annotations.retrosheet.MIRROR_URL", "not-in-tests://")
     monkeypatch.setattr("mlbcli.models.backbones.catalogue.I3D_URL", "not-in-tests://")
 
 

@@ -5,6 +5,7 @@ from statistics import fmean, median
 from typing import Any
 
 from mlbcli.annotations import mlb_youtube
+from mlbcli.annotations.audit_pitchers import audit_pitchers
 from mlbcli.annotations.collection import RELEASED_LAYOUT, TESTING, TRAINING, class_order
 from mlbcli.annotations.overlap import Coverage, by_video, same_intervals
 from mlbcli.core.names import ACTIVITIES, FAST_PITCH_TYPES, Kind
@@ -24,6 +25,7 @@ def audit(clips: list[Clip], events: list[Event], captions: list[Caption]) -> Fi
     last_ends_s = [max(clip.end_s for clip in group) for group in videos.values()]
     findings = {
         "videos": len(videos),
+        "games": len({clip.game for clip in clips if clip.names_game}),
         "video_hours_at_least": sum(last_ends_s) / HOUR_S,
         "clip_hours": _total_s(clips) / HOUR_S,
         "covered_hours": Coverage(clips).total_s / HOUR_S,
@@ -38,6 +40,8 @@ def audit(clips: list[Clip], events: list[Event], captions: list[Caption]) -> Fi
         "captions": _captions(captions, videos),
         "no_video_scores": _no_video_scores(segmented, continuous, events),
     }
+    if any(clip.pitcher for clip in segmented):
+        findings |= audit_pitchers(segmented)
     if any(clip.layout == RELEASED_LAYOUT for clip in segmented):
         findings["paper"] = {"clips": mlb_youtube.PAPER_CLIPS, "classes": mlb_youtube.PAPER_SUPPORT}
     return findings

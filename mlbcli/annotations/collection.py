@@ -1,18 +1,20 @@
 """What every annotation format becomes, and the checks that all of them share."""
 
 import math
-import re
 from collections.abc import Callable, Iterable
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from mlbcli.annotations import video_ids
+from mlbcli.annotations.spelling import letters
 from mlbcli.core.errors import MlbError
 from mlbcli.core.limits import MAX_CLIP_S, MAX_CLIPS, MAX_ID_BYTES, MAX_TIME_S
-from mlbcli.core.names import ACTIVITIES, PITCH_TYPES
+from mlbcli.core.options import TableOptions
 from mlbcli.core.records import Caption, Clip, Event
 
-RELEASED_LAYOUT, CSV_LAYOUT = "released", "csv"
+RELEASED_LAYOUT, CSV_LAYOUT, ACTIVITYNET_LAYOUT = "released", "csv", "activitynet"
+# A whole file's length until it is read: that of a clip of the release, and near that of Savant's.
+ASSUMED_LENGTH_S = 7.0
 TRAINING, VALIDATION, TESTING = "training", "validation", "testing"
 
 _SUBSETS = {
@@ -21,19 +23,15 @@ _SUBSETS = {
     **dict.fromkeys(("test", "testing"), TESTING),
 }
 
-
-def letters(text: str) -> str:
-    """What is left of a name when case, spaces and punctuation are ignored."""
-    return re.sub(r"[\W_]+", "", text.casefold())
-
-
-_KNOWN_NAMES = {letters(name): name for name in ACTIVITIES + PITCH_TYPES}
+# An event's label, start and end.
+TimedLabel = tuple[str, float, float]
 
 
 @dataclass
 class Annotations:
     # Takes a video's name and its link, its file or None. Only a workspace can tell its id.
     id_of: Callable[[str, str | None], str]
+    options: TableOptions = field(default_factory=TableOptions)
     clips: dict[str, Clip] = field(default_factory=dict)
     events: list[Event] = field(default_factory=list)
     captions: dict[str, list[Caption]] = field(default_factory=dict)
@@ -43,6 +41,14 @@ class Annotations:
         name, location = video_ids.locate(reference, folder)
         check_id(name, "video id")
         return self.id_of(name, location)
+
+    def add_stretch(self, clip: Clip, events: list[TimedLabel]) -> None:
+        """A continuous clip, with its events in its video's time."""
+        self.add_clip(replace(clip, labels=tuple(dict.fromkeys(label for label, _, _ in events))))
+        self.events += [
+            Event(clip_id=clip.clip_id, number=number, label=label, start_s=start_s, end_s=end_s)
+            for number, (label, start_s, end_s) in enumerate(events)
+        ]
 
     def add_clip(self, clip: Clip) -> None:
         check_id(clip.clip_id, "clip id")
@@ -82,15 +88,14 @@ def check_interval(start_s: float, end_s: float) -> None:
         )
 
 
+def is_subset(text: str) -> bool:
+    return letters(text) in _SUBSETS
+
+
 def subset_name(text: str) -> str:
-    if letters(text) not in _SUBSETS:
+    if not is_subset(text):
         raise MlbError(f'the subset is "{text}"; expected training, validation or testing.')
     return _SUBSETS[letters(text)]
-
-
-def class_name(text: str) -> str:
-    """One spelling for a label or pitch type: "In_Play" is "in play"."""
-    return _KNOWN_NAMES.get(letters(text)) or " ".join(text.lower().split())
 
 
 def class_order(used: Iterable[str], released: tuple[str, ...], clips: Iterable[Clip]) -> list[str]:

@@ -1,15 +1,17 @@
 """The JSON layouts of the MLB-YouTube release: segmented, negative, continuous and captions."""
 
 import difflib
-import json
-from collections import Counter
 from pathlib import Path
 from typing import Any
 
-from mlbcli.annotations.collection import Annotations, check_interval, class_name, subset_name
+from mlbcli.annotations.collection import Annotations, TimedLabel, check_interval, subset_name
+from mlbcli.annotations.json_values import time_pair, typed, value_of
+from mlbcli.annotations.numbers import in_mph
+from mlbcli.annotations.pitches import type_name
+from mlbcli.annotations.spelling import class_name
 from mlbcli.core.errors import MlbError
 from mlbcli.core.names import ACTIVITIES, PITCH_TYPES, Kind
-from mlbcli.core.records import WRAPPED, Caption, Clip, Event
+from mlbcli.core.records import WRAPPED, Caption, Clip
 
 # These two games ran past midnight, and the release's later times are a day too early.
 WRAPPED_GAMES = ("69IR_xSLCqY", "bvRXWmVhJqw")
@@ -23,13 +25,7 @@ _KEYS = {
 }
 
 
-def read_released(text: str, path: Path, into: Annotations) -> None:
-    try:
-        entries = json.loads(text, object_pairs_hook=_without_repeats)
-    except (ValueError, RecursionError, MlbError) as error:
-        raise MlbError(f"{path} is not valid JSON: {error}") from error
-    if not isinstance(entries, dict) or not entries:
-        raise MlbError(f"{path} must hold one JSON object, with an entry for each clip id.")
+def read_released(entries: dict[str, Any], path: Path, into: Annotations) -> None:
     ignored: set[str] = set()
     for key, entry in entries.items():
         try:
@@ -48,40 +44,12 @@ def read_released(text: str, path: Path, into: Annotations) -> None:
         into.notes.append(f"{path.name}: ignored the keys {', '.join(sorted(ignored))}.")
 
 
-def _without_repeats(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
-    if len(unique := dict(pairs)) < len(pairs):
-        repeated = Counter(key for key, _ in pairs).most_common(1)[0][0]
-        raise MlbError(f'the key "{repeated}" is repeated. Give each clip its own id.')
-    return unique
-
-
-def _get(entry: Any, key: str, kind: type) -> Any:
-    if not isinstance(entry, dict) or key not in entry:
-        raise MlbError(f'"{key}" is missing. docs/annotations.md shows the layouts.')
-    return _typed(entry[key], key, kind)
-
-
-def _typed(value: Any, key: str, kind: type) -> Any:
-    if kind is float and type(value) is int and abs(value) < 2**53:
-        return float(value)
-    if not isinstance(value, kind):
-        expected = {float: "a number", str: "text", list: "a list"}[kind]
-        raise MlbError(f'"{key}" is {json.dumps(value)[:60]}; expected {expected}.')
-    return value
-
-
-def _pair(entry: Any, key: str) -> list[float]:
-    times = [_typed(time, key, float) for time in _get(entry, key, list)]
-    if len(times) != 2:
-        raise MlbError(f'"{key}" must be [start, end].')
-    return times
-
-
 def _known(text: Any, what: str, names: tuple[str, ...]) -> str:
-    name = class_name(_typed(text, what, str))
+    name = class_name(typed(text, what, str))
     if name not in names:
         close = difflib.get_close_matches(name, names, n=1)
-        advice = f'Did you mean "{close[0]}"?' if close else "Use a CSV for classes of your own."
+        own = "Classes of your own go in a table, or in ActivityNet's layout."
+        advice = f'Did you mean "{close[0]}"?' if close else own
         raise MlbError(f'the {what} "{text}" is not one of {", ".join(names)}. {advice}')
     return name
 
@@ -89,12 +57,12 @@ def _known(text: Any, what: str, names: tuple[str, ...]) -> str:
 def _read_clip(clip_id: str, entry: Any, path: Path, into: Annotations) -> set[str]:
     """Gives the keys that it did not use."""
     if isinstance(entry, dict) and entry.keys() & _KEYS[Kind.NEGATIVE]:
-        kind, video = Kind.NEGATIVE, _get(entry, "ytid", str)
-        start_s, end_s = _pair(entry, "interval")
+        kind, video = Kind.NEGATIVE, value_of(entry, "ytid", str)
+        start_s, end_s = time_pair(entry, "interval")
     else:
-        video = _get(entry, "url", str)
+        video = value_of(entry, "url", str)
         kind = Kind.CONTINUOUS if "annotations" in entry else Kind.SEGMENTED
-        start_s, end_s = _get(entry, "start", float), _get(entry, "end", float)
+        start_s, end_s = value_of(entry, "start", float), value_of(entry, "end", float)
 
     video_id = into.video_id(video.strip(), path.parent)
     flags: tuple[str, ...] = ()
@@ -102,49 +70,46 @@ def _read_clip(clip_id: str, entry: Any, path: Path, into: Annotations) -> set[s
         start_s, end_s, flags = start_s + DAY_S, end_s + DAY_S, (WRAPPED,)
     check_interval(start_s, end_s)
 
-    labels: list[str] = []
-    if kind is Kind.SEGMENTED:
-        labels = [_known(label, "label", ACTIVITIES) for label in _get(entry, "labels", list)]
-    elif kind is Kind.CONTINUOUS:
-        events = _read_events(clip_id, _get(entry, "annotations", list), start_s, end_s - start_s)
-        into.events += events
-        labels = [event.label for event in events]
     has_type, has_speed = (entry.get(key) is not None for key in ("type", "speed"))
-    into.add_clip(
-        Clip(
-            clip_id=clip_id,
-            kind=kind,
-            video_id=video_id,
-            start_s=start_s,
-            end_s=end_s,
-            subset=None if entry.get("subset") is None else subset_name(_get(entry, "subset", str)),
-            labels=tuple(dict.fromkeys(labels)),
-            pitch_type=_known(entry["type"], "type", PITCH_TYPES) if has_type else None,
-            speed_mph=_get(entry, "speed", float) if has_speed else None,
-            flags=flags,
-            annotation_file=str(path),
-        )
+    speed = value_of(entry, "speed", float) if has_speed else None
+    clip = Clip(
+        clip_id=clip_id,
+        kind=kind,
+        video_id=video_id,
+        start_s=start_s,
+        end_s=end_s,
+        subset=None if entry.get("subset") is None else subset_name(value_of(entry, "subset", str)),
+        labels=_labels(entry) if kind is Kind.SEGMENTED else (),
+        pitch_type=_type(value_of(entry, "type", str)) if has_type else None,
+        speed_mph=speed and in_mph(speed, into.options.speed_unit),
+        flags=flags,
+        annotation_file=str(path),
     )
+    if kind is Kind.CONTINUOUS:
+        into.add_stretch(clip, [_event(e, clip) for e in value_of(entry, "annotations", list)])
+    else:
+        into.add_clip(clip)
     return set(entry) - _KEYS[kind] - {"subset"}
 
 
-def _read_events(
-    clip_id: str, entries: list[Any], clip_start_s: float, duration_s: float
-) -> list[Event]:
-    events = []
-    for number, entry in enumerate(entries):
-        label = _known(_get(entry, "label", str), "label", ACTIVITIES)
-        start_s, end_s = _pair(entry, "segment")
-        if not 0 <= start_s < end_s <= duration_s + _ROUNDING_S:
-            raise MlbError(
-                f'the "{label}" segment is [{start_s:g}, {end_s:g}]. A segment runs forwards, in '
-                f"seconds from the start of its clip, which lasts {duration_s:g} s."
-            )
-        start_s, end_s = clip_start_s + start_s, clip_start_s + end_s
-        events.append(
-            Event(clip_id=clip_id, number=number, label=label, start_s=start_s, end_s=end_s)
+def _labels(entry: Any) -> tuple[str, ...]:
+    labels = (_known(label, "label", ACTIVITIES) for label in value_of(entry, "labels", list))
+    return tuple(dict.fromkeys(labels))
+
+
+def _type(text: str) -> str | None:
+    return (name := type_name(text)) and _known(name, "type", PITCH_TYPES)
+
+
+def _event(entry: Any, clip: Clip) -> TimedLabel:
+    label = _known(value_of(entry, "label", str), "label", ACTIVITIES)
+    start_s, end_s = time_pair(entry, "segment")
+    if not 0 <= start_s < end_s <= clip.length_s + _ROUNDING_S:
+        raise MlbError(
+            f'the "{label}" segment is [{start_s:g}, {end_s:g}]. A segment runs forwards, in '
+            f"seconds from the start of its clip, which lasts {clip.length_s:g} s."
         )
-    return events
+    return label, clip.start_s + start_s, clip.start_s + end_s
 
 
 def _read_captions(video_id: str, entries: list[Any], into: Annotations) -> None:
@@ -152,9 +117,9 @@ def _read_captions(video_id: str, entries: list[Any], into: Annotations) -> None
         Caption(
             video_id=video_id,
             number=number,
-            start_s=_get(entry, "start", float),
-            end_s=_get(entry, "end", float),
-            text=_get(entry, "caption", str),
+            start_s=value_of(entry, "start", float),
+            end_s=value_of(entry, "end", float),
+            text=value_of(entry, "caption", str),
         )
         for number, entry in enumerate(entries)
     ]

@@ -1,13 +1,25 @@
-"""Numbers and times from a spreadsheet, whichever decimal mark it uses."""
+"""Numbers, times, speeds and dates from a spreadsheet, whichever way it writes them."""
 
 import re
+from contextlib import suppress
+from datetime import datetime
 
+from mlbcli.annotations.spelling import letters
 from mlbcli.core.errors import MlbError
+from mlbcli.core.names import SpeedUnit, TimeForm
 
 _DECIMAL = r"[+-]?(\d+[.,]?\d*|[.,]\d+)([eE][+-]?\d+)?"
 # 1,234 and 1.234 are each a thousand in one locale and about one in another.
 _COULD_BE_THOUSANDS = r"[1-9]\d{0,2}[.,]\d{3}"
 _GROUPED = {".": r"[1-9]\d{0,2}(,\d{3})+(\.\d+)?", ",": r"[1-9]\d{0,2}(\.\d{3})+(,\d+)?"}
+_KM_PER_MILE = 1.609344
+# No pitch has been measured at 106 mph, and most are over 110 km/h.
+_FASTEST_PITCH_MPH = 110
+_DAY_S = 86_400
+_DATE_FORMS = (
+    *("%Y %m %d", "%m %d %Y", "%d %m %Y", "%m %d %y", "%d %m %y"),
+    *("%d %b %y", "%d %b %Y", "%d %B %Y", "%b %d %Y", "%B %d %Y"),
+)
 
 
 class NumberReader:
@@ -40,7 +52,7 @@ class NumberReader:
 
     def seconds(self, cell: str, column: str) -> float:
         if ":" not in cell:
-            return self.number(re.sub(r"(?<=\d)\s*s$", "", cell), column)
+            return self.number(re.sub(r"(?<=\d)\s*s(ec)?$", "", cell), column)
         clock = re.fullmatch(
             r"(?:(\d{1,3}):(?=[0-5]?\d:))?(\d{1,4}):([0-5]?\d)(?:[.,](\d+))?", cell
         )
@@ -48,3 +60,58 @@ class NumberReader:
             raise MlbError(f'the {column} is "{cell}"; expected seconds, M:SS or H:MM:SS.')
         hours, minutes, seconds, fraction = clock.groups("0")
         return float(f"{int(hours) * 3600 + int(minutes) * 60 + int(seconds)}.{fraction}")
+
+    def interval(self, start: str, end: str, form: TimeForm | None) -> tuple[float, float]:
+        """Given a time such as 1:02, a spreadsheet may save 01:02:00, or its share of a day."""
+        start_s, end_s = self.seconds(start, "start"), self.seconds(end, "end")
+        # No clip is as short as a hundredth of a second, and no video lasts two days.
+        is_in_days = end_s <= 2 and 0 < end_s - start_s < 0.01 and ":" not in start + end
+        if form is TimeForm.DAYS or (is_in_days and form is not TimeForm.AS_TYPED):
+            start_s, end_s = round(start_s * _DAY_S, 3), round(end_s * _DAY_S, 3)
+        is_hours_and_minutes = not (start_s % 60 or end_s % 60) and (
+            is_in_days or is_on_the_minute(start, end)
+        )
+        if is_in_days and form is None:
+            option = TimeForm.MINUTES if is_hours_and_minutes else TimeForm.DAYS
+            raise MlbError(
+                f"the times {start} and {end} look like fractions of a day, as a spreadsheet "
+                f"keeps clock times. Write seconds, or run: mlb index --times {option}"
+            )
+        if form is TimeForm.MINUTES and is_hours_and_minutes:
+            return start_s / 60, end_s / 60
+        return start_s, end_s
+
+    def speed_mph(self, cell: str, unit: SpeedUnit | None) -> float:
+        """A unit in the cell comes before `unit`."""
+        if stated := re.search(r"(?i)\s*(mph|km/?h|kph)$", cell):
+            cell, unit = cell[: stated.start()], speed_unit(stated[1])
+        return in_mph(self.number(cell, "speed"), unit)
+
+
+def speed_unit(text: str) -> SpeedUnit | None:
+    """The unit that a header or a cell ends in."""
+    units = {"mph": SpeedUnit.MPH, "kmh": SpeedUnit.KMH, "kph": SpeedUnit.KMH}
+    return units.get(letters(text)[-3:])
+
+
+def in_mph(speed: float, unit: SpeedUnit | None) -> float:
+    if unit is None and _FASTEST_PITCH_MPH < speed < 200:
+        raise MlbError(
+            f"the speed is {speed:g}, which no pitch reaches in mph. If the speeds are in km/h, "
+            "run: mlb index --speed-unit km/h"
+        )
+    return round(speed / _KM_PER_MILE, 2) if unit is SpeedUnit.KMH else speed
+
+
+def is_on_the_minute(*times: str) -> bool:
+    return all(re.fullmatch(r"\d+:\d\d:00", time) for time in times)
+
+
+def iso_dates(cells: set[str]) -> dict[str, str]:
+    """As 2025-07-01, if all cells together leave no doubt which number is the month."""
+    days = (re.sub(r"[ T]\d+:.*", "", cell) for cell in cells)
+    spaced, readings = [" ".join(re.findall(r"\w+", day)) for day in days], set()
+    for form in _DATE_FORMS:
+        with suppress(ValueError):
+            readings.add(tuple(datetime.strptime(day, form).date().isoformat() for day in spaced))
+    return dict(zip(cells, readings.pop() if len(readings) == 1 else cells, strict=True))

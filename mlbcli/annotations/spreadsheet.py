@@ -1,160 +1,167 @@
-"""A user's own clips, from a CSV file as people type it and spreadsheets save it."""
+"""A user's own clips and events, from the rows of a table."""
 
-import csv
-import io
 import re
-from collections.abc import Iterator
-from itertools import islice
+from collections import Counter, defaultdict
 from pathlib import Path
+from statistics import median
 
-from mlbcli.annotations.collection import CSV_LAYOUT, Annotations, class_name, letters, subset_name
-from mlbcli.annotations.numbers import NumberReader
+from mlbcli.annotations.collection import (
+    ASSUMED_LENGTH_S,
+    CSV_LAYOUT,
+    Annotations,
+    check_interval,
+    subset_name,
+)
+from mlbcli.annotations.events import EVENT, ReadRow, add_events
+from mlbcli.annotations.numbers import is_on_the_minute
+from mlbcli.annotations.pitches import OUTCOME_LABELS, outcome_name, type_name
+from mlbcli.annotations.rows import Row, Rows, rows_of
+from mlbcli.annotations.sheets import read_sheet
+from mlbcli.annotations.spelling import UNKNOWN, class_name, is_empty
 from mlbcli.core.errors import MlbError
-from mlbcli.core.limits import MAX_CLIPS
 from mlbcli.core.names import Kind
-from mlbcli.core.records import MODEL_LABELLED, WRAPPED, Clip
+from mlbcli.core.progress import counted, listed
+from mlbcli.core.records import ASSUMED_LENGTH, MODEL_LABELLED, WHOLE_FILE, WRAPPED, Clip
 
-REQUIRED = ("video", "start", "end")
-NUMERIC = ("start", "end", "speed")
-_HEADER_SEARCH_ROWS = 20
-_OTHER_NAMES = {
-    "video": ("videoid", "url"),
-    "start": ("starts", "starttime"),
-    "end": ("ends", "endtime"),
-    "clip_id": (),
-    "subset": ("split",),
-    "labels": ("label",),
-    "type": ("pitchtype",),
-    "speed": ("speedmph",),
-    "kind": (),
-    "flags": (),
-}
-_COLUMNS = {
-    name: column for column, others in _OTHER_NAMES.items() for name in (letters(column), *others)
-}
-# In the labels and subset columns, where an empty cell means something else.
-UNKNOWN = "?"
 # By the word that marks each, so that any spelling of the rest will do.
 _FLAGS = {"wrapped": WRAPPED, "model": MODEL_LABELLED}
-_NOTHING = {"", "na", "n/a", "#n/a", "null", "none", "-"}
-# The apostrophe that keeps a spreadsheet from running text as a formula, as mlb itself writes it.
-_GUARD = re.compile(r"^'(?=[=+\-@])")
-
-Row = dict[str, str]
 
 
-def read_spreadsheet(text: str, path: Path, into: Annotations) -> None:
-    if text.count("\n") > 2 * MAX_CLIPS:
-        raise MlbError(f"{path} has more than {MAX_CLIPS:,} clips, which is the limit.")
-    delimiter, header_line, header = _find_header(text, path)
-    columns = [_COLUMNS.get(letters(name)) for name in header]
-    names = list(map(letters, header))
-    # mlb exports both, and the id follows from the video.
-    if "video" in names and "videoid" in names:
-        columns[names.index("videoid")] = None
-    if repeated := [column for column in columns if column and columns.count(column) > 1]:
-        raise MlbError(f'{path} has two columns for "{repeated[0]}". Remove or rename one.')
-    if ignored := [
-        name for name, column in zip(header, columns, strict=True) if name and not column
-    ]:
-        into.notes.append(f"{path.name}: ignored the columns {', '.join(ignored)}.")
-
-    rows: dict[int, Row] = {}
-    for line, cells in _records(text, delimiter, path):
-        if line <= header_line or not any(cells) or cells == header:
-            continue
-        if any(cells[len(header) :]):
-            raise MlbError(
-                f"{path}, row {line}: there are {len(cells)} values for {len(header)} columns. "
-                f'Put quotes around a value that holds "{delimiter}".'
-            )
-        cells += [""] * (len(header) - len(cells))
-        rows[line] = {column: cell for column, cell in zip(columns, cells, strict=False) if column}
-    if not rows:
-        raise MlbError(f"{path} has a header but no clips.")
-
-    numeric = [row.get(name, "") for row in rows.values() for name in NUMERIC]
-    numbers = NumberReader(numeric, delimiter)
-    has_subsets = any(row.get("subset", "") not in ("", UNKNOWN) for row in rows.values())
-    for line, row in rows.items():
-        try:
-            _read_row(row, numbers, has_subsets, path, into)
-        except MlbError as error:
-            raise MlbError(f"{path}, row {line}: {error}") from error
+def read_spreadsheet(path: Path, into: Annotations) -> None:
+    add_rows(rows_of(read_sheet(path, into.notes), into.notes), path, into)
 
 
-def _records(
-    text: str, delimiter: str, path: Path, strict: bool = True
-) -> Iterator[tuple[int, list[str]]]:
-    lines = io.StringIO(text, newline="")
-    reader = csv.reader(lines, delimiter=delimiter, skipinitialspace=True, strict=strict)
-    line = 1
-    try:
-        for cells in reader:
-            yield line, [_GUARD.sub("", cell.strip()) for cell in cells]
-            line = reader.line_num + 1
-    except csv.Error as error:
-        raise MlbError(f"{path}, row {line}: {error}. Is a quotation mark unclosed?") from error
+def add_rows(table: Rows, origin: Path, into: Annotations) -> None:
+    """`origin` is the file or folder that these clips are later replaced with."""
+    has_subsets = any(row.get("subset") for row in table.rows)
+    by_kind: dict[str, list[ReadRow]] = defaultdict(list)
+    for row in table.rows:
+        with row.named_in_errors():
+            kind = _kind(row)
+            if has_subsets and kind == Kind.SEGMENTED and is_empty(row.cells["subset"]):
+                raise MlbError(
+                    "the subset is empty, but other rows have one. Fill in all of them or none."
+                )
+            by_kind[kind].append((row, _clip(row, kind, table, origin, into)))
+    events, stretches = by_kind.pop(EVENT, []), by_kind.pop(Kind.CONTINUOUS, [])
+    clips = [each for own in by_kind.values() for each in own]
+    if into.options.times is None:
+        _refuse_clock_times(clips + events)
+    _refuse_lacking_times(clips)
+    for row, clip in clips:
+        with row.named_in_errors():
+            into.add_clip(clip)
+    add_events(events, stretches, into)
+    if odd := [text for row, clip in clips if (text := row.get("outcome")) and clip.labels is None]:
+        outcomes = listed(sorted(set(odd)))
+        into.notes.append(f"No labels are known for {counted(len(odd), 'clip')} of: {outcomes}.")
 
 
-def _find_header(text: str, path: Path) -> tuple[str, int, list[str]]:
-    """The delimiter, and the first row that it splits into the required columns."""
-    nearest: set[str | None] = set()
-    for delimiter in ",;\t|":
-        records = _records(text, delimiter, path, strict=False)
-        for line, cells in islice(records, _HEADER_SEARCH_ROWS):
-            found = {_COLUMNS.get(letters(cell)) for cell in cells}.intersection(REQUIRED)
-            if len(found) == len(REQUIRED):
-                last_named = max(index for index, cell in enumerate(cells) if cell)
-                return delimiter, line, cells[: last_named + 1]
-            nearest = max(nearest, found, key=len)
-    missing = ", ".join(name for name in REQUIRED if name not in nearest)
-    raise MlbError(
-        f"{path} needs a header row with the columns video, start and end; missing: {missing}."
+def _kind(row: Row) -> str:
+    kind = (row.get("kind") or (EVENT if "event" in row.cells else Kind.SEGMENTED)).lower()
+    if kind not in (*Kind, EVENT):
+        raise MlbError(f'the kind is "{row.get("kind")}"; expected {", ".join(Kind)} or {EVENT}.')
+    return kind
+
+
+def _clip(row: Row, kind: str, table: Rows, origin: Path, into: Annotations) -> Clip:
+    """An event is read as a clip too, and is then put into the one that holds it."""
+    if not row.file and not row.cells["video"]:
+        raise MlbError('"video" is empty. Fill it in, or remove the row.')
+    video_id = (
+        into.id_of(*row.file) if row.file else into.video_id(row.cells["video"], origin.parent)
+    )
+    name = row.file[0] if row.file else video_id
+    flags = [flag for word, flag in _FLAGS.items() if word in row.cells.get("flags", "").lower()]
+    if interval := _interval(row, table, into):
+        clip_id = row.cells.get("clip_id") or f"{name}_{interval[0]:.3f}-{interval[1]:.3f}"
+    else:
+        clip_id = name if row.file else row.cells.get("clip_id") or name
+        interval, flags = (0, ASSUMED_LENGTH_S), [*flags, WHOLE_FILE, ASSUMED_LENGTH]
+    outcome, unit = outcome_name(row.get("outcome") or ""), table.speed_unit
+    subset, speed, (balls, strikes) = row.get("subset"), row.get("speed"), _count(row)
+    return Clip(
+        clip_id=clip_id,
+        kind=Kind.CONTINUOUS if kind == EVENT else Kind(kind),
+        video_id=video_id,
+        start_s=float(interval[0]),
+        end_s=interval[1],
+        subset=subset and subset_name(subset),
+        labels=_labels(row, outcome),
+        pitch_type=type_name(row.get("type") or ""),
+        speed_mph=table.numbers.speed_mph(speed, unit or into.options.speed_unit)
+        if speed
+        else None,
+        game=row.get("game") or video_id,
+        pitcher=row.get("pitcher"),
+        pitcher_id=row.get("pitcher_id"),
+        batter=row.get("batter"),
+        inning=_small_number(row.get("inning")),
+        balls=balls,
+        strikes=strikes,
+        outcome=outcome,
+        flags=tuple(flags),
+        layout=CSV_LAYOUT,
+        annotation_file=str(origin),
     )
 
 
-def _read_row(
-    row: Row, numbers: NumberReader, has_subsets: bool, path: Path, into: Annotations
-) -> None:
-    for name in REQUIRED:
-        if not row[name]:
-            raise MlbError(f'"{name}" is empty. Fill it in, or remove the row.')
-    video_id = into.video_id(row["video"], path.parent)
-    start_s, end_s = numbers.seconds(row["start"], "start"), numbers.seconds(row["end"], "end")
-    kind = row.get("kind", "").lower() or Kind.SEGMENTED.value
-    if kind not in (Kind.SEGMENTED, Kind.NEGATIVE):
-        raise MlbError(f'the kind is "{row["kind"]}"; a CSV holds segmented and negative clips.')
-    subset, pitch_type, speed = (_filled(row.get(name, "")) for name in ("subset", "type", "speed"))
-    if has_subsets and not subset and kind == Kind.SEGMENTED:
-        raise MlbError("the subset is empty, but other rows have one. Fill in all of them or none.")
-    labels = row.get("labels", UNKNOWN)
-    into.add_clip(
-        Clip(
-            clip_id=row.get("clip_id") or f"{video_id}_{start_s:.3f}-{end_s:.3f}",
-            kind=Kind(kind),
-            video_id=video_id,
-            start_s=start_s,
-            end_s=end_s,
-            subset=subset_name(subset) if subset and subset != UNKNOWN else None,
-            labels=None if labels == UNKNOWN else _names(_filled(labels) or ""),
-            pitch_type=class_name(pitch_type) if pitch_type else None,
-            speed_mph=numbers.number(re.sub(r"(?i)\s*mph$", "", speed), "speed") if speed else None,
-            flags=tuple(
-                flag for word, flag in _FLAGS.items() if word in row.get("flags", "").lower()
-            ),
-            layout=CSV_LAYOUT,
-            annotation_file=str(path),
-        )
-    )
+def _interval(row: Row, table: Rows, into: Annotations) -> tuple[float, float] | None:
+    """None stands for the whole file."""
+    start, end = row.cells.get("start", ""), row.cells.get("end", "")
+    if is_empty(end) and (is_empty(start) or not start.strip("0:.,")):
+        return None
+    if not start or not end:
+        raise MlbError(f'"{"end" if start else "start"}" is empty. Fill it in, or remove the row.')
+    check_interval(*(interval := table.numbers.interval(start, end, into.options.times)))
+    return interval
 
 
-def _filled(cell: str) -> str | None:
-    return None if cell.lower() in _NOTHING else cell
-
-
-def _names(cell: str) -> tuple[str, ...]:
+def _labels(row: Row, outcome: str | None) -> tuple[str, ...] | None:
+    cell = row.cells.get("labels", row.cells.get("event"))
+    if cell is None or cell == UNKNOWN:
+        return OUTCOME_LABELS[outcome] if outcome and cell is None else None
     if cell.startswith("[") and cell.endswith("]"):  # As pandas writes a list.
         cell = re.sub(r"""['"]""", ",", cell[1:-1])
-    names = (class_name(part) for part in re.split(r"[;,|\n]", cell))
+    names = () if is_empty(cell) else map(class_name, re.split(r"[;,|\n]", cell))
     return tuple(dict.fromkeys(filter(None, names)))
+
+
+def _small_number(cell: str | None) -> int | None:
+    """Savant writes an inning as "Bot 6"."""
+    found = re.fullmatch(r"\D*(\d\d?)([.,]0+|\D*)", cell or "")
+    return int(found[1]) if found else None
+
+
+def _count(row: Row) -> tuple[int | None, int | None]:
+    if both := re.fullmatch(r"([0-3]) ?- ?([0-2])", row.cells.get("count", "")):
+        return int(both[1]), int(both[2])
+    return _small_number(row.get("balls")), _small_number(row.get("strikes"))
+
+
+def _refuse_clock_times(rows: list[ReadRow]) -> None:
+    """A spreadsheet saves a typed 1:02 as 01:02:00, which makes its clip 60 times too long."""
+    suspects, lengths_s = [], []
+    for row, clip in rows:
+        if is_on_the_minute(row.cells.get("start", ""), row.cells.get("end", "")):
+            suspects.append((row, clip))
+        else:
+            lengths_s.append(clip.length_s)
+    usual_s = median(lengths_s or [0])
+    for row, clip in (each for each in suspects if each[1].length_s > 5 * usual_s):
+        raise MlbError(
+            f"{row.place}: {row.cells['start']} to {row.cells['end']} lasts "
+            f"{counted(round(clip.length_s / 60), 'minute')}. A spreadsheet may have made clock "
+            "times of minutes and seconds. If so, run mlb index with --times minutes, and if not, "
+            "with --times as-typed."
+        )
+
+
+def _refuse_lacking_times(rows: list[ReadRow]) -> None:
+    uses = Counter(clip.video_id for _, clip in rows)
+    for row, clip in rows:
+        if clip.is_whole_file and uses[clip.video_id] > 1:
+            raise MlbError(
+                f'{row.place}: with no start and end, this clip is all of "{clip.video_id}", which '
+                "other rows use too. Give the times, or keep one row for each file."
+            )

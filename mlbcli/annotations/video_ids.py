@@ -7,7 +7,7 @@ from urllib.parse import parse_qs, unquote, urlsplit
 from mlbcli.core.errors import MlbError
 
 VIDEO_SUFFIXES = frozenset(
-    ".mp4 .m4v .mov .3gp .mkv .webm .ts .mts .m2ts .mpg .mpeg .avi .flv .wmv .mxf .ogv".split()  # noqa: SIM905
+    ".mp4 .m4v .mov .3gp .mkv .webm .ts .mts .m2ts .mpg .mpeg .avi .flv .wmv .mxf .ogv .gif".split()  # noqa: SIM905
 )
 
 _YOUTUBE_ID = r"[A-Za-z0-9_-]{11}"
@@ -50,6 +50,8 @@ def locate(reference: str, folder: Path) -> tuple[str, str | None]:
         return video_id, youtube_url(video_id)
     if is_url(reference):
         link = urlsplit(reference)
+        if play_ids := parse_qs(link.query).get("playId"):  # Savant has one page for all clips.
+            return play_ids[0], reference
         name = unquote(PurePosixPath(link.path).name)
         is_video = PurePosixPath(name).suffix.lower() in VIDEO_SUFFIXES
         return file_id(name) if is_video else PurePosixPath(name).stem, reference

@@ -55,7 +55,7 @@ def run(
     Example: mlb run --task type --dry-run
     """
     from mlbcli.experiments.task_inputs import Experiments
-    from mlbcli.stages.index import index, index_if_needed
+    from mlbcli.stages.index import Indexing, index, index_if_needed
     from mlbcli.store.snapshot import Snapshot
     from mlbcli.workflows.planner.carry_out import carry_out
     from mlbcli.workflows.planner.plan import Plan
@@ -64,7 +64,7 @@ def run(
     job = replace(job, selection=replace(job.selection, task=task_named(request.task).name))
     job_devices(job)
     if paths:
-        reporter.note(index(store, paths, reporter))
+        reporter.note(index(store, Indexing(paths), reporter))
     index_if_needed(store, reporter)
 
     experiments = Experiments(Snapshot(store))

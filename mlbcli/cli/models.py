@@ -1,12 +1,15 @@
 """The commands that train and score."""
 
 import shlex
+from functools import partial
 from typing import Annotated
 
 from typer import Option, Typer
 
 from mlbcli.cli import parameters as p
 from mlbcli.cli.groups import From, command
+from mlbcli.core.errors import MlbError
+from mlbcli.core.names import Grouping
 from mlbcli.core.options import Job, TrainRequest
 
 commands = Typer()
@@ -38,7 +41,11 @@ def train(
 
 @command(commands, "eval")
 def evaluate(
-    store: p.Workspace, reporter: p.Console, form: p.OutputFormat, runs: p.Runs = None
+    store: p.Workspace,
+    reporter: p.Console,
+    form: p.OutputFormat,
+    runs: p.Runs = None,
+    by: Annotated[Grouping | None, Option(help="Also score each game, or each pitcher.")] = None,
 ) -> None:
     """Print the test scores of runs.
 
@@ -52,6 +59,12 @@ def evaluate(
     from mlbcli.output.result_tables import comparison_tables
 
     comparisons, errors = evaluate(store, runs or [])
-    tables = (table for each in comparisons for table in comparison_tables(each))
-    print_as(form, lambda: tables, lambda: run_objects(comparisons), lambda: tidy_rows(comparisons))
+    tables = (table for each in comparisons for table in comparison_tables(each, by))
+    objects, rows = partial(run_objects, comparisons, by), partial(tidy_rows, comparisons, by)
+    if by is Grouping.PITCHER and not any(each.runs[0].roster.pitchers for each in comparisons):
+        raise MlbError(
+            "No test clip names a pitcher. Give the table a pitcher column or, for the release's "
+            "pitch clips, run: mlb index --play-by-play PATH"
+        )
+    print_as(form, lambda: tables, objects, rows)
     reporter.warn(errors)

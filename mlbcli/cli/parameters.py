@@ -68,7 +68,9 @@ def _head_help() -> str:
     )
 
 
-Games = Annotated[list[str] | None, Option("--games", metavar="ID,...", help="Only these videos.")]
+Games = Annotated[
+    list[str] | None, Option("--games", metavar="ID,...", help="Only these games or videos.")
+]
 Workers = Annotated[
     int | None, Option(min=1, max=1024, metavar="N", help="By default, one a core, or 2 downloads.")
 ]
@@ -102,7 +104,7 @@ SplitOption = Annotated[SplitRule, Option(help="How clips are divided into parts
 Json = Annotated[bool, Option("--json", help="Print JSON alone.")]
 Runs = Annotated[list[str] | None, Argument(metavar="[RUN]...", help="By default, all runs.")]
 Annotations = Annotated[
-    list[Path] | None, Argument(metavar="[PATH]...", help="JSON or CSV files, or folders of them.")
+    list[Path] | None, Argument(metavar="[PATH]...", help="Tables or JSON files, or their folders.")
 ]
 VideoFolder = Annotated[
     Path | None,
@@ -126,7 +128,7 @@ def _split_list(values: list[str] | None) -> tuple[str, ...]:
 
 def _game_ids(games: list[str] | None) -> tuple[str, ...]:
     if games and not _split_list(games):
-        raise MlbError("--games is empty. Give video ids, or leave it out for all.")
+        raise MlbError("--games is empty. Give ids of games or videos, or leave it out for all.")
     return _split_list(games)
 
 

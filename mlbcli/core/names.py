@@ -12,7 +12,24 @@ class Kind(StrEnum):
 class SplitRule(StrEnum):
     CLEAN = "clean"
     GAME = "game"
+    PITCHER = "pitcher"
     RELEASED = "released"
+
+
+class Grouping(StrEnum):
+    GAME = "game"
+    PITCHER = "pitcher"
+
+
+class TimeForm(StrEnum):
+    AS_TYPED = "as-typed"
+    MINUTES = "minutes"
+    DAYS = "days"
+
+
+class SpeedUnit(StrEnum):
+    MPH = "mph"
+    KMH = "km/h"
 
 
 class Part(StrEnum):
@@ -56,5 +73,8 @@ POSE = "pose"
 ACTIVITIES = ("ball", "strike", "swing", "hit", "foul", "in play", "bunt", "hit by pitch")
 PITCH_TYPES = ("fastball", "sinker", "slider", "changeup", "curveball", "knucklecurve")
 # The second paper's two groups, with Statcast's other types where it would put them.
-FAST_PITCH_TYPES = (*PITCH_TYPES[:3], "cutter")
-SLOW_PITCH_TYPES = (*PITCH_TYPES[3:], "eephus", "knuckleball", "screwball", "splitter", "forkball")
+FAST_PITCH_TYPES = (*PITCH_TYPES[:3], "cutter", "sweeper")
+SLOW_PITCH_TYPES = (
+    *PITCH_TYPES[3:],
+    *("slurve", "eephus", "knuckleball", "screwball", "splitter", "forkball"),
+)

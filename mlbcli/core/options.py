@@ -9,7 +9,7 @@ from dataclasses import dataclass
 from pkgutil import resolve_name
 from typing import Any
 
-from mlbcli.core.names import Kind, PoseModel, RecipeName, SplitRule, Stream
+from mlbcli.core.names import Kind, PoseModel, RecipeName, SpeedUnit, SplitRule, Stream, TimeForm
 
 DEFAULT_FPS = 25.0
 DEFAULT_SIZE = 256
@@ -70,6 +70,16 @@ class Access:
 
     def __repr__(self) -> str:
         return "Access(...)"
+
+
+@dataclass(frozen=True)
+class TableOptions:
+    """What settles an ambiguous table. With None, such a table is refused."""
+
+    times: TimeForm | None = None
+    speed_unit: SpeedUnit | None = None
+    # The header of the column that names each row's file.
+    join: str | None = None
 
 
 @dataclass(frozen=True)

@@ -1,5 +1,6 @@
 """The rows of every manifest. `manifests/README.md` explains each column."""
 
+from collections.abc import Container
 from dataclasses import dataclass, field
 from enum import StrEnum
 
@@ -21,6 +22,7 @@ DONE, FAILED, STALE, MISSING = State
 IMPORTED_POSES = fingerprint(POSE, "imported")
 # The flags of a clip.
 WRAPPED, MODEL_LABELLED = "wrapped-time", "model-labelled"
+WHOLE_FILE, ASSUMED_LENGTH = "whole-file", "assumed-length"
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -34,9 +36,24 @@ class Clip:
     labels: tuple[str, ...] | None = None
     pitch_type: str | None = None
     speed_mph: float | None = None
+    # The video's id, unless the annotations name a game.
+    game: str = ""
+    pitcher: str | None = None
+    pitcher_id: str | None = None
+    batter: str | None = None
+    inning: int | None = None
+    # The count before the pitch.
+    balls: int | None = None
+    strikes: int | None = None
+    # As the play-by-play or Statcast scored it.
+    outcome: str | None = None
     flags: tuple[str, ...] = ()
     layout: str = "released"
     annotation_file: str = ""
+
+    def __post_init__(self) -> None:
+        if not self.game:
+            object.__setattr__(self, "game", self.video_id)
 
     def __hash__(self) -> int:
         return hash(self.clip_id)  # Splits look clips up many times, and hashing all is slow.
@@ -44,6 +61,22 @@ class Clip:
     @property
     def length_s(self) -> float:
         return self.end_s - self.start_s
+
+    @property
+    def names_game(self) -> bool:
+        return self.game != self.video_id
+
+    @property
+    def is_whole_file(self) -> bool:
+        return WHOLE_FILE in self.flags
+
+    @property
+    def stated_end_s(self) -> float | None:
+        """For digests. A whole file is the same clip once its length is known more exactly."""
+        return None if self.is_whole_file else self.end_s
+
+    def is_from(self, games: Container[str]) -> bool:
+        return self.game in games or self.video_id in games
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -76,6 +109,8 @@ class Video:
     file_fingerprint: str | None = None
     header_fingerprint: str | None = None
     stream_fingerprint: str | None = None
+    # While the file has this inode, size and times, it need not be read to know its fingerprint.
+    file_stamp: str | None = None
     # Unless the video is whole: its fragments, and the start and end of each stretch of them.
     parts: tuple[int, ...] | None = None
     fetched_s: tuple[float, ...] | None = None

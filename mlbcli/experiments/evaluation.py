@@ -20,18 +20,15 @@ def evaluate(store: Store, names: list[str]) -> tuple[list[Comparison], list[str
     if unknown := [name for name in wanted if name not in folders]:
         raise MlbError(f'There is no run "{unknown[0]}" (have: {listed(list(folders))}).')
 
-    results, errors = [], []
+    snapshot, results, errors = Snapshot(store), [], []
+    experiments = Experiments(snapshot) if snapshot.rows(store.clips) else None
     for name in wanted:
         try:
-            results.append(Result.of(folders[name]))
+            results.append(Result.of(folders[name], experiments))
         except MlbError as error:
             errors.append(str(error))
     if not results:
         raise MlbError("\n".join(errors))
-    if (snapshot := Snapshot(store)).rows(store.clips):
-        experiments = Experiments(snapshot)
-        for result in results:
-            result.is_stale = experiments.is_stale(result.card)
     return compare(results), errors
 
 

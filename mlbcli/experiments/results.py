@@ -7,12 +7,14 @@ from functools import cached_property
 from itertools import pairwise
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from mlbcli.core.errors import MlbError
-from mlbcli.core.names import Part, Stream
+from mlbcli.core.names import Grouping, Part, Stream
 from mlbcli.core.timeline import microseconds
-from mlbcli.experiments.runs import Predictions, RunCard, RunFolder
-from mlbcli.models.metrics.bootstrap import Floats, Games
+from mlbcli.experiments.runs import Predictions, Roster, RunCard, RunFolder, UsualAnswer
+from mlbcli.experiments.task_inputs import Experiments
+from mlbcli.models.metrics.bootstrap import Floats, Games, Integers
 from mlbcli.models.metrics.scores import Scores, event_scores, score, to_scores
 from mlbcli.models.tasks import Form, Task, task_named
 
@@ -29,11 +31,20 @@ class Result:
     is_stale: bool = False
 
     @classmethod
-    def of(cls, folder: RunFolder) -> "Result":
+    def of(cls, folder: RunFolder, experiments: Experiments | None = None) -> "Result":
+        """A current run takes its games and pitchers from the workspace, which may know more."""
         if folder.problem:
             raise MlbError(folder.problem)
-        card = folder.card
-        return cls([folder], card, folder.predictions(task_named(card.settings.task).per_step))
+        card, run = folder.card, folder.card.settings
+        is_stale = bool(experiments and experiments.is_stale(card))
+        if experiments and not is_stale:
+            inputs, features = (
+                experiments.inputs(run.task),
+                experiments.sets.named(run.features.name),
+            )
+            view = inputs.view(features, run.split, run.games)
+            card = replace(card, roster=inputs.roster(view, card.classes))
+        return cls([folder], card, folder.predictions(task_named(run.task).per_step), is_stale)
 
     @property
     def name(self) -> str:
@@ -68,10 +79,50 @@ class Result:
         return self.card.missing[Part.TRAIN] + self.card.missing[Part.VALIDATION]
 
     @cached_property
+    def _videos(self) -> dict[str, str]:
+        """By clip, in the order of the rows."""
+        firsts = self.predictions.take(np.array([rows.start for rows in self.clip_rows]))
+        return dict(zip(firsts.clip_ids, firsts.video_ids, strict=True))
+
+    @cached_property
+    def roster(self) -> Roster:
+        return self.card.roster or Roster(self._videos, {}, 0, {})
+
+    def _names(self, grouping: Grouping) -> list[str]:
+        """For each clip. One with no game stands for itself, and one with no pitcher is empty."""
+        if grouping is Grouping.PITCHER:
+            return [self.roster.pitchers.get(clip_id, "") for clip_id in self._videos]
+        return [self.roster.games.get(clip_id, video) for clip_id, video in self._videos.items()]
+
+    def _numbered(self, grouping: Grouping) -> tuple[list[str], Integers]:
+        """The names that occur, and the place among them of each row's."""
+        names, of_clip = np.unique(self._names(grouping), return_inverse=True)
+        return names.tolist(), of_clip.repeat([rows.stop - rows.start for rows in self.clip_rows])
+
+    @cached_property
     def games(self) -> Games:
-        videos = self.predictions.video_ids[[rows.start for rows in self.clip_rows]]
-        game_of_clip = np.unique(videos, return_inverse=True)[1]
-        return Games.resampled(game_of_clip.repeat([r.stop - r.start for r in self.clip_rows]))
+        """A file with no game is resampled as if it were one."""
+        _, of_row = self._numbered(Grouping.GAME)
+        # In the order of their videos, so that naming the games changes no interval.
+        first_rows = np.unique(of_row, return_index=True)[1]
+        order = np.argsort(self.predictions.video_ids[first_rows], kind="stable")
+        return Games.resampled(np.argsort(order)[of_row])
+
+    @property
+    def test_games(self) -> int:
+        return len({self.roster.games[key] for key in self._videos if key in self.roster.games})
+
+    @property
+    def test_files_without_game(self) -> int:
+        return len({video for key, video in self._videos.items() if key not in self.roster.games})
+
+    def by(self, grouping: Grouping) -> dict[str, "Result"]:
+        names, of_row = self._numbered(grouping)
+        return {
+            name: replace(self, predictions=self.predictions.take(of_row == number))
+            for number, name in enumerate(names)
+            if name
+        }
 
     @cached_property
     def _true_events(self) -> dict[tuple[int, int], Floats]:
@@ -103,11 +154,27 @@ class Result:
     @cached_property
     def baseline(self) -> Scores:
         """The score of the best constant answer that the training part suggests."""
+        return self._guessing(self._common.mean, self._common.median)
+
+    @cached_property
+    def pitcher_baseline(self) -> Scores | None:
+        """The score of each pitcher's usual answer. A new pitcher gets the common one."""
+        pitchers = self._names(Grouping.PITCHER)
+        if not self.task.describes_the_pitch or not any(pitchers):
+            return None
+        usual = [self.roster.usual.get(name, self._common) for name in pitchers]
+        return self._guessing([each.mean for each in usual], [each.median for each in usual])
+
+    @property
+    def _common(self) -> UsualAnswer:
+        return UsualAnswer(self.card.target_mean, self.card.target_median)
+
+    def _guessing(self, means: ArrayLike, medians: ArrayLike) -> Scores:
         games = replace(self.games, weights=self.games.weights[:1])
         shape = self.predictions.targets.shape
-        scores = self._score(np.broadcast_to(self.card.target_mean, shape), games)
+        scores = self._score(np.broadcast_to(means, shape), games)
         if self.task.form is Form.REGRESSION:
-            by_median = self._score(np.broadcast_to(self.card.target_median, shape), games)
+            by_median = self._score(np.broadcast_to(medians, shape), games)
             scores.overall["mae"] = by_median.overall["mae"]
         return scores
 

@@ -56,6 +56,29 @@ class Timing:
     is_assumed: bool = False
 
 
+@dataclass(frozen=True)
+class UsualAnswer:
+    mean: list[float]
+    median: list[float]
+
+    @classmethod
+    def of(cls, targets: Floats) -> "UsualAnswer":
+        return cls(targets.mean(axis=0).tolist(), np.median(targets, axis=0).tolist())
+
+
+@dataclass(frozen=True)
+class Roster:
+    """Whose the clips are. Scores are grouped by it, and no head sees it."""
+
+    # By test clip, where it is known.
+    games: dict[str, str]
+    pitchers: dict[str, str]
+    # In all parts.
+    clips_without_game: int
+    # By pitcher, from the training part, for a task with one answer a pitch.
+    usual: dict[str, UsualAnswer]
+
+
 @dataclass(frozen=True, kw_only=True)
 class RunCard:
     settings: RunSettings
@@ -72,6 +95,7 @@ class RunCard:
     # The constant answers of the training part, which need no video.
     target_mean: list[float]
     target_median: list[float]
+    roster: Roster | None
     timing: Timing
     tail_steps: int | None
     best_epoch: int

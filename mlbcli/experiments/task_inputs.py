@@ -9,15 +9,25 @@ from functools import cache, cached_property
 from statistics import median
 from typing import Any
 
+import numpy as np
+
 from mlbcli.annotations.collection import class_order
 from mlbcli.annotations.overlap import by_video
 from mlbcli.core.errors import MlbError
 from mlbcli.core.names import Kind, Part, SplitRule, Stream
 from mlbcli.core.options import TrainRequest, fingerprint
 from mlbcli.core.records import MODEL_LABELLED, Clip, Event, FeatureSet
-from mlbcli.experiments.runs import Digests, RunCard, RunFolder, RunSettings, Timing
+from mlbcli.experiments.runs import (
+    Digests,
+    Roster,
+    RunCard,
+    RunFolder,
+    RunSettings,
+    Timing,
+    UsualAnswer,
+)
 from mlbcli.experiments.splits import Split, split_of
-from mlbcli.experiments.task_view import TaskView, view_clips
+from mlbcli.experiments.task_view import TaskView, task_target, view_clips
 from mlbcli.models.heads.catalogue import HEADS, head_for
 from mlbcli.models.tasks import Form, Task, task_named
 from mlbcli.store.features import FeatureSets
@@ -44,7 +54,7 @@ class TaskInputs:
 
     def in_games(self, games: tuple[str, ...]) -> list[Clip]:
         wanted = set(games)
-        return [clip for clip in self.clips if not wanted or clip.video_id in wanted]
+        return [clip for clip in self.clips if not wanted or clip.is_from(wanted)]
 
     def _named_classes(self, clips: Iterable[Clip]) -> set[str]:
         answers = (answer for answer in map(self.task.answer, clips) if isinstance(answer, tuple))
@@ -82,9 +92,11 @@ class TaskInputs:
                 advice = "Mark separate clips as training and as testing, or use --split game."
                 if any(MODEL_LABELLED in clip.flags for clip in chosen):
                     advice = "Check some model-labelled clips, and clear their flags."
-                elif copy := next((c for c in chosen if self.snapshot.merged(c) is not c), None):
-                    same = " and ".join(self.snapshot.copies[copy.video_id][:2])
-                    advice = f"{same} are copies of one video. Add another."
+                elif (
+                    len(same := max((self.snapshot.copies[c.video_id] for c in chosen), key=len))
+                    > 1
+                ):
+                    advice = f"{same[0]} and {same[1]} are copies of one video. Add another."
                 raise MlbError(f"The split leaves no {part} clips for {self.task.name}. {advice}")
         self.check_training(made.clips(Part.TRAIN), "Use more games.")
         return made
@@ -125,6 +137,19 @@ class TaskInputs:
                     offsets_s[event.label].append(middle_s - video[after - 1].start_s)
         return Timing(median(lengths_s), {k: median(each) for k, each in offsets_s.items()})
 
+    def roster(self, view: TaskView, classes: list[str]) -> Roster:
+        groups, targets = self.snapshot.groups, defaultdict(list)
+        tested = {clip: groups.merged(clip) for clip in view.clips[Part.TEST]}
+        for clip in view.clips[Part.TRAIN] if self.task.describes_the_pitch else ():
+            if pitcher := groups.merged(clip).pitcher:
+                targets[pitcher].append(task_target(self.task, clip, classes, []))
+        return Roster(
+            {clip.clip_id: own.game for clip, own in tested.items() if groups.has_game(clip)},
+            {clip.clip_id: own.pitcher for clip, own in tested.items() if own.pitcher},
+            sum(not groups.has_game(clip) for clips in view.clips.values() for clip in clips),
+            {name: UsualAnswer.of(np.array(own)) for name, own in sorted(targets.items())},
+        )
+
     def settings_for(self, request: TrainRequest, features: FeatureSet) -> RunSettings:
         head = head_for(request.head, self.task, features.is_pose).name
         fields: dict[str, Any] = vars(request) | {"head": head, "features": features}
@@ -134,8 +159,8 @@ class TaskInputs:
     def _answers_digest(self) -> str:
         def facts(clip: Clip) -> tuple[object, ...]:
             events = [(e.label, e.start_s, e.end_s) for e in self.events.get(clip.clip_id, ())]
-            place = clip.clip_id, clip.kind, clip.video_id, clip.start_s, clip.end_s, clip.subset
-            return *place, self.task.answer(clip), events
+            place = clip.clip_id, clip.kind, clip.video_id, clip.start_s, clip.stated_end_s
+            return *place, clip.subset, self.task.answer(clip), events
 
         return fingerprint(list(map(facts, self.clips)))
 

@@ -46,6 +46,11 @@ class Task:
     def has_negatives(self) -> bool:
         return Kind.NEGATIVE in self.kinds
 
+    @property
+    def describes_the_pitch(self) -> bool:
+        """Its type or speed, of which much follows from who throws it."""
+        return self.form is not Form.MULTI_LABEL and not self.has_negatives
+
     def uses(self, clip: "Clip") -> bool:
         return clip.kind in self.kinds and self.answer(clip) is not None
 
@@ -93,6 +98,7 @@ _TASKS = [
         "continuous clips with events",
         "labels",
         kinds=(Kind.CONTINUOUS,),
+        open_classes=True,
         default_head="sub-super",
     ),
     Task(

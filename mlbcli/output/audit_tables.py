@@ -1,5 +1,6 @@
 """The audit's findings as tables."""
 
+from collections import defaultdict
 from collections.abc import Iterator
 
 from mlbcli.annotations.audit import Findings
@@ -32,6 +33,43 @@ def audit_tables(found: Findings) -> Iterator[Table]:
             if key in scores
         ]
         yield Table("Test scores that need no video", ["Predictor", "Score"], rows)
+    if "pitchers" in found:
+        yield from _pitchers(found)
+    if "play_by_play" in found:
+        yield _disagreements(found["play_by_play"])
+
+
+def _pitchers(found: Findings) -> Iterator[Table]:
+    pitchers = found["pitchers"].items()
+    rows = [[name, f"{own['clips']:,}", f"{own['share']:.1%}"] for name, own in pitchers]
+    table = Table("Pitchers", ["Pitcher", "Clips", "Share"], rows)
+    if unknown := found["clips_without_pitcher"]:
+        table.notes.append(f"No pitcher is known for {counted(unknown, 'pitch clip')}.")
+    yield table
+    rows = [
+        ["speed, MAE in mph", *(f"{score:.2f}" for score in own.values())]
+        if task == "speed"
+        else [f"{task}, accuracy", *(f"{100 * score:.1f}" for score in own.values())]
+        for task, own in found["pitcher_scores"].items()
+    ]
+    if rows:
+        columns = ["Task", "One answer", "Pitcher only"]
+        yield Table("Test scores of knowing only who pitches", columns, rows)
+
+
+def _disagreements(joined: Findings) -> Table:
+    clips = defaultdict(list)
+    for clip in joined["disagreements"]:
+        clips[clip["outcome"], ", ".join(sorted(clip["labels"]))].append(clip["clip_id"])
+    rows = [[*pair, f"{len(ids):,}", ids[0]] for pair, ids in sorted(clips.items())]
+    notes = [
+        f"The play-by-play places {counted(joined['placed'], 'clip')}, and disagrees on "
+        f"{len(joined['disagreements']):,}; {joined['not_placed']:,} could not be placed.",
+        "The information used here was obtained free of charge from and is copyrighted by "
+        "Retrosheet. Interested parties may contact Retrosheet at www.retrosheet.org.",
+    ]
+    columns = ["Retrosheet", "The release", "Clips", "Such as"]
+    return Table("Outcomes that disagree", columns, rows, notes)
 
 
 def _leaks(found: Findings) -> Table:
@@ -62,6 +100,8 @@ def _clip_notes(found: Findings) -> Iterator[str]:
         "The clips add up to {clip_hours:.1f} h and cover {covered_hours:.1f} h of {0}, "
         "lasting at least {video_hours_at_least:.1f} h."
     ).format(counted(found["videos"], "video"), **found)
+    if found["games"]:
+        yield f"They name {counted(found['games'], 'game')}."
     if repaired := {video for counts in clips.values() for video in counts["repaired_videos"]}:
         yield (
             f"Times in {' and '.join(sorted(repaired))} had wrapped at midnight; a day was added. "

@@ -2,17 +2,18 @@
 
 from collections.abc import Iterator
 
-from mlbcli.core.names import Part, SplitRule
+from mlbcli.core.names import Grouping, Part, SplitRule
 from mlbcli.core.progress import counted
 from mlbcli.experiments.results import Comparison, Result, without_stream
 from mlbcli.experiments.task_view import TAIL_S
 from mlbcli.models.metrics.bootstrap import Floats, interval, point
 from mlbcli.models.metrics.events import IOU_THRESHOLDS
-from mlbcli.models.metrics.scores import FREQUENT
+from mlbcli.models.metrics.scores import FREQUENT, Scores
 from mlbcli.models.tasks import Form
 from mlbcli.output.table import UNDEFINED, Table
 
 STREAM_TITLES = ("RGB", "Flow", "Two-stream")
+PITCHER_ONLY = "Pitcher only"
 # The characters of an 80-column line that are left after the row's name and its mAP.
 _ROOM_FOR_CLASSES = 54
 
@@ -43,7 +44,17 @@ def bounds(metric: str, values: Floats) -> str:
     return "-".join(_number(metric, end) for end in found) if found else UNDEFINED
 
 
-def comparison_tables(comparison: Comparison) -> Iterator[Table]:
+def pitcher_figure(metric: str, result: Result) -> str:
+    scores = result.pitcher_baseline
+    return figure(metric, scores.overall[metric]) if scores else UNDEFINED
+
+
+def split_title(result: Result) -> str:
+    rule = result.card.settings.split
+    return "file" if rule is SplitRule.GAME and not result.test_games else rule
+
+
+def comparison_tables(comparison: Comparison, by: Grouping | None = None) -> Iterator[Table]:
     first = comparison.runs[0]
     settings = first.card.settings
     names = STREAM_TITLES if comparison.two_stream else ("This run",)
@@ -51,7 +62,7 @@ def comparison_tables(comparison: Comparison) -> Iterator[Table]:
     features = settings.features.name
     if comparison.two_stream:
         features = without_stream(features)
-    title = f"{settings.task}: {settings.head} on {features}, {settings.split} split"
+    title = f"{settings.task}: {settings.head} on {features}, {split_title(first)} split"
     title = f"SYNTHETIC {title}" if first.card.synthetic else title
     title = f"STALE {title}" if any(run.is_stale for run in comparison.runs) else title
     # Streams that scored different clips have different supports and chance levels.
@@ -68,6 +79,8 @@ def comparison_tables(comparison: Comparison) -> Iterator[Table]:
     if first.task.form is Form.SINGLE_LABEL:
         tables += [_confusion(name, result) for name, result in results.items()]
         tables[-1].notes.append("True classes run down, and predicted ones across.")
+    if by and (table := _by_group(by, results)):
+        tables.append(table)
     tables[-1].notes += [*map(_run_note, comparison.runs), *notes(comparison.results)]
     yield from tables
 
@@ -110,10 +123,15 @@ def _per_class(
 
 
 def _summary(results: dict[str, Result], references: dict[str, Result]) -> Table:
-    first, blanks = next(iter(results.values())), [""] * len(references)
-    rows = []
+    first, rows = next(iter(results.values())), []
+    guesses = {
+        title + name: scores
+        for name, result in references.items()
+        for title, scores in _guesses(result).items()
+    }
+    blanks = [""] * len(guesses)
     for metric in first.scores.overall:
-        chance = [figure(metric, result.baseline.overall[metric]) for result in references.values()]
+        chance = [figure(metric, scores.overall[metric]) for scores in guesses.values()]
         values = [result.scores.overall[metric] for result in results.values()]
         rows.append([METRIC_TITLES[metric], *chance, *(figure(metric, each) for each in values)])
         if any(map(interval, values)):
@@ -121,8 +139,32 @@ def _summary(results: dict[str, Result], references: dict[str, Result]) -> Table
     scored = [f"{result.clips_scored:,}" for result in results.values()]
     missing = [f"{result.clips_missing:,}" for result in results.values()]
     rows += [["Test clips scored", *blanks, *scored], ["Test clips left out", *blanks, *missing]]
-    no_video = "Chance" if first.task.form is Form.MULTI_LABEL else "No video"
-    return Table("", ["", *(no_video + name for name in references), *results], rows)
+    return Table("", ["", *guesses, *results], rows)
+
+
+def _guesses(result: Result) -> dict[str, Scores]:
+    """The scores that need no video, by their titles."""
+    guesses = {"Chance" if result.task.form is Form.MULTI_LABEL else "No video": result.baseline}
+    return guesses | ({PITCHER_ONLY: result.pitcher_baseline} if result.pitcher_baseline else {})
+
+
+def _by_group(by: Grouping, results: dict[str, Result]) -> Table | None:
+    """Of the groups that the last result has, as a fusion has only what both streams have."""
+    groups, last = [result.by(by) for result in results.values()], [*results.values()][-1]
+    metric, titles, rows = next(iter(last.scores.overall)), list(_guesses(last)), []
+    for name, own in groups[-1].items():
+        guesses = [_guesses(own).get(title, own.baseline) for title in titles]
+        scores = (*guesses, *(each[name].scores for each in groups))
+        figures = (figure(metric, each.overall[metric]) for each in scores)
+        rows.append([name, f"{own.clips_scored:,}", *figures])
+    unit = by.capitalize()
+    if by is Grouping.GAME and last.test_files_without_game:
+        unit = "Game or file" if last.test_games else "File"
+    title = f"{METRIC_TITLES[metric]}, by {unit.lower()}"
+    table = Table(title, [unit, "Clips", *titles, *results], rows)
+    if unnamed := last.clips_scored - sum(own.clips_scored for own in groups[-1].values()):
+        table.notes.append(f"No pitcher is known for {counted(unnamed, 'test clip')}.")
+    return table if rows else None
 
 
 def _confusion(name: str, result: Result) -> Table:
@@ -140,10 +182,18 @@ def _confusion(name: str, result: Result) -> Table:
 def notes(results: list[Result]) -> list[str]:
     """What a reader must know to trust these figures."""
     first = results[0]
-    card, games = first.card, first.games.weights.shape[1]
-    lines = ["One test game gives no interval."]
-    if games > 1:
-        lines = [f"Intervals resample the {games} test games."]
+    card, counts = first.card, {"game": first.test_games, "file": first.test_files_without_game}
+    units = " and ".join(counted(count, f"test {unit}") for unit, count in counts.items() if count)
+    lines = [f"One {units[2:]} gives no interval."]
+    if sum(counts.values()) > 1:
+        lines = [f"Intervals resample the {units}."]
+    if lone := first.roster.clips_without_game:
+        lines.append(
+            f"No game is known for {counted(lone, 'clip')}, so clips of the same game may be in "
+            "both parts. Give the table a game column."
+        )
+    if first.pitcher_baseline:
+        lines.append(f"{PITCHER_ONLY} is each pitcher's usual answer in the training part.")
     if empty := [name for name, n in zip(card.classes, first.support, strict=True) if not n]:
         lines.append(f"Undefined, with no test positive, and in no mean: {', '.join(empty)}.")
     shares = zip(card.classes, card.target_mean, first.support, strict=True)

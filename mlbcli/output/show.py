@@ -11,6 +11,7 @@ from mlbcli.core.errors import MlbError
 from mlbcli.core.names import POSE, Stream
 from mlbcli.core.progress import Reporter, clock
 from mlbcli.core.records import Clip
+from mlbcli.running.local_videos import verify_local
 from mlbcli.running.selection import clip_named
 from mlbcli.store.features import FeatureSets
 from mlbcli.store.files import rewriting
@@ -55,7 +56,8 @@ def flow_colours(levels: Pixels) -> Pixels:
 class _ClipView:
     def __init__(self, store: Store, clip_id: str, reporter: Reporter) -> None:
         sets = FeatureSets(snapshot := Snapshot(store))
-        self.clip = clip = clip_named(snapshot.clips, clip_id)
+        verify_local(snapshot, [clip_named(snapshot.clips, clip_id)], reporter)
+        self.clip = clip = snapshot.clips[clip_id]
         self.stored, self.poses = (
             StoredFrames(snapshot),
             ClipPoses.of(sets, sets.sets.get(POSE), clip),

@@ -6,9 +6,10 @@ from typing import TypeVar
 
 from mlbcli.annotations.overlap import by_video
 from mlbcli.core.errors import MlbError
+from mlbcli.core.names import Kind
 from mlbcli.core.options import Selection
 from mlbcli.core.progress import Reporter, counted, listed
-from mlbcli.core.records import DONE, Clip
+from mlbcli.core.records import ASSUMED_LENGTH, DONE, Clip
 from mlbcli.models.tasks import task_named
 from mlbcli.store.files import file_name
 from mlbcli.store.identity import is_fetched
@@ -20,14 +21,15 @@ File = TypeVar("File")
 def select_clips(clips: Iterable[Clip], selection: Selection) -> list[Clip]:
     """In video and time order. The limit is left to the caller, who knows which clips are ready."""
     videos = by_video(clips)
-    if unknown := [game for game in selection.games if game not in videos]:
-        raise MlbError(f"No clips are from {listed(unknown)} (have: {listed(list(videos), 20)}).")
+    games = dict.fromkeys(clip.game for own in videos.values() for clip in own)
+    if unknown := [name for name in selection.games if name not in videos and name not in games]:
+        raise MlbError(f"No clips are from {listed(unknown)} (have: {listed(list(games), 20)}).")
     task = task_named(selection.task) if selection.task else None
     chosen = [
         clip
-        for video_id, video_clips in videos.items()
-        if not selection.games or video_id in selection.games
-        for clip in video_clips
+        for own in videos.values()
+        for clip in own
+        if not selection.games or clip.is_from(selection.games)
         if not selection.kinds or clip.kind in selection.kinds
         if not selection.clip_ids or clip.clip_id in selection.clip_ids
         if not task or task.uses(clip)
@@ -50,8 +52,14 @@ def clip_named(clips: dict[str, Clip], clip_id: str) -> Clip:
 
 
 def clips_with_videos(snapshot: Snapshot, selection: Selection, reporter: Reporter) -> list[Clip]:
-    """The selected clips whose part of their video `mlb download` has tried."""
-    chosen = select_clips(snapshot.clips.values(), selection)
+    """The selected clips of local files, and those whose parts `mlb download` has tried."""
+    from mlbcli.running.local_videos import needs_verifying, verify_local  # It imports PyAV.
+
+    chosen, videos = select_clips(snapshot.clips.values(), selection), snapshot.videos
+    local = {key for key, video in videos.items() if needs_verifying(snapshot.root, video)}
+    at_hand = [clip for clip in chosen if clip.video_id in local or videos[clip.video_id].status]
+    verify_local(snapshot, at_hand[: selection.limit], reporter)
+    chosen = [snapshot.clips[clip.clip_id] for clip in chosen]
     videos, command = snapshot.videos, f"mlb download{selection.options}"
     if not any(videos[clip.video_id].status == DONE for clip in chosen):
         cause = videos[chosen[0].video_id].error
@@ -59,7 +67,7 @@ def clips_with_videos(snapshot: Snapshot, selection: Selection, reporter: Report
             "None of these clips' videos is ready. " + (cause or f"Run: {command} [--from DIR]")
         )
     tried = [clip for clip in chosen if videos[clip.video_id].status]
-    reporter.left_out(len(chosen) - len(tried), "of videos not yet fetched by mlb download.")
+    reporter.left_out(len(chosen) - len(at_hand), "of videos not yet fetched by mlb download.")
     fetched = [clip for clip in tried if is_fetched(videos[clip.video_id], clip)]
     if not fetched:
         raise MlbError(f"These clips' parts of their videos have not been fetched. Run: {command}")
@@ -84,6 +92,11 @@ def match_files(
     if not files:
         example = f"{file_name(selected[0].clip_id)}.npy"
         raise MlbError(f"No file in {place} is named for a clip, as {example} would be.")
+    for clip in (c for c in files if c.kind == Kind.CONTINUOUS and ASSUMED_LENGTH in c.flags):
+        raise MlbError(
+            f'The length of "{clip.clip_id}" is not known, so its steps would have no times. Run '
+            "mlb download, or give the video a row of the kind continuous, from 0 to its end."
+        )
     if strays := sorted(found.keys() - clips.keys() - set(map(file_name, clips))):
         reporter.note(
             f"Ignored {counted(len(strays), 'file')} named for no clip: {listed(strays, 3)}."

@@ -11,6 +11,7 @@ from contextlib import AbstractContextManager, contextmanager, suppress
 from dataclasses import dataclass, replace
 from functools import lru_cache
 from pathlib import Path
+from stat import S_ISREG
 from typing import TypeVar
 
 from mlbcli.core.errors import StopStage
@@ -83,12 +84,20 @@ def checksum(path: Path) -> int:
 
 def content_fingerprint(path: Path) -> str:
     """A digest of the length and 2 MB from all over a file: cheap enough for every command."""
-    stat = path.stat()
-    return _sampled_digest(path, stat.st_size, stat.st_ino, stat.st_mtime_ns, stat.st_ctime_ns)
+    return _sampled_digest(path, file_stamp(path))
+
+
+def file_stamp(path: Path) -> str | None:
+    """It changes whenever the file is written or replaced. None if there is no such file."""
+    with suppress(OSError):
+        if S_ISREG((stat := path.stat()).st_mode):
+            return f"{stat.st_ino}-{stat.st_size}-{stat.st_mtime_ns}-{stat.st_ctime_ns}"
+    return None
 
 
 @lru_cache(4096)
-def _sampled_digest(path: Path, size: int, *version: int) -> str:
+def _sampled_digest(path: Path, stamp: str | None) -> str:
+    size = path.stat().st_size
     digest = hashlib.blake2b(str(size).encode(), digest_size=12)
     with path.open("rb") as file:
         for sample in range(_SAMPLES + 1):

@@ -1,15 +1,18 @@
 """Which video is this? A video is known by its source and its content; its id is only a name."""
 
+import math
 import os
 from collections.abc import Iterable
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 from pathlib import Path
 
 from mlbcli.annotations.video_ids import is_url, source_of, youtube_url
-from mlbcli.core.options import fingerprint
-from mlbcli.core.records import DONE, FAILED, MISSING, STALE, Clip, State, Video
+from mlbcli.core.errors import MlbError
+from mlbcli.core.options import fingerprint, usable_cores
+from mlbcli.core.records import ASSUMED_LENGTH, DONE, FAILED, MISSING, STALE, Clip, State, Video
 from mlbcli.core.timeline import lies_in
-from mlbcli.store.files import content_fingerprint
+from mlbcli.store.files import content_fingerprint, file_stamp
 from mlbcli.store.layout import Store
 from mlbcli.video.media.parts import Parts
 
@@ -23,6 +26,7 @@ class VideoIds:
     def __init__(self, store: Store, in_use: set[str]) -> None:
         self.store, self.in_use, self.videos = store, set(in_use), store.videos.read()
         self.notes: list[str] = []
+        self._unread: set[str] = set()
         self._by_source = {video.source: key for key, video in self.videos.items() if video.source}
 
     def id_of(self, name: str, location: str | None) -> str:
@@ -35,11 +39,41 @@ class VideoIds:
             known, name, taken = None, f"{name}-{fingerprint(source)[:6]}", name
             self.notes.append(f'Another video is named "{taken}", so a new one is "{name}".')
         video = self._with_source(known or Video(video_id=name, source=None), source)
-        if not video.path and (content := self._content(source)):
-            video = replace(video, fingerprint=content, file_fingerprint=content)
+        if not video.path and not is_url(source):
+            self._unread.add(video.video_id)
         self.videos[video.video_id], self._by_source[source] = video, video.video_id
         self.in_use.add(video.video_id)
         return video.video_id
+
+    def read_files(self, lengths_of: set[str]) -> dict[str, str]:
+        """Fingerprint each new file, and read these ones' lengths. Gives why any has no length."""
+        errors = {}
+
+        def read(video: Video) -> Video:
+            path = self.store.root / (video.source or "")
+            if (stamp := file_stamp(path)) and stamp != video.file_stamp:
+                content = self._content(video.source or "")
+                video = replace(video, fingerprint=content, file_fingerprint=content)
+                video = replace(video, file_stamp=stamp, duration_s=None)
+            if stamp and video.video_id in lengths_of and not video.duration_s:
+                from mlbcli.video.media.frame_index import (
+                    quick_duration_s,  # PyAV is slow to import.
+                )
+
+                try:
+                    return replace(video, duration_s=quick_duration_s(path))
+                except MlbError as error:
+                    errors[video.video_id] = str(error)
+            return video
+
+        # Reading and hashing let go of the interpreter lock.
+        with ThreadPoolExecutor(usable_cores()) as pool:
+            try:
+                rows = pool.map(read, [self.videos[key] for key in sorted(self._unread)])
+                self.videos |= {video.video_id: video for video in rows}
+            finally:
+                pool.shutdown(cancel_futures=True)
+        return errors
 
     def _content(self, source: str) -> str | None:
         path = self.store.root / source
@@ -85,12 +119,25 @@ def copies(videos: Iterable[Video]) -> dict[str, list[str]]:
     by_id: dict[str, list[str]] = {}
     first_with: dict[str, str] = {}
     for video in videos:
+        own = by_id[video.video_id] = [video.video_id]
         digests = (value for name, value in vars(video).items() if name.endswith("fingerprint"))
-        matches = {first_with.setdefault(digest, video.video_id) for digest in digests if digest}
         # A video may share its file with a second, and its pictures with a third.
-        ids = sorted({video.video_id}.union(*(by_id.get(match, ()) for match in matches)))
-        by_id |= dict.fromkeys(ids, ids)
+        for digest in filter(None, digests):
+            if (other := by_id[first_with.setdefault(digest, video.video_id)]) is not own:
+                fewer, own = sorted((own, other), key=len)
+                own += fewer
+                by_id |= dict.fromkeys(fewer, own)
+    for ids in {id(ids): ids for ids in by_id.values()}.values():
+        ids.sort()
     return by_id
+
+
+def with_length(clip: Clip, video: Video) -> Clip:
+    """A clip that is a whole file ends with its video, once that has been read."""
+    if not clip.is_whole_file or not video.duration_s:
+        return clip
+    flags = tuple(flag for flag in clip.flags if flag != ASSUMED_LENGTH)
+    return replace(clip, end_s=video.duration_s, flags=flags)
 
 
 def as_found(root: Path, video: Video) -> Video:
@@ -99,7 +146,8 @@ def as_found(root: Path, video: Video) -> Video:
     Its outputs are then stale at once. A deleted video leaves its outputs current.
     """
     path = root / (video.path or "")
-    if path.is_file() and (digest := content_fingerprint(path)) != video.file_fingerprint:
+    is_touched = video.path and file_stamp(path) not in (None, video.file_stamp)
+    if is_touched and (digest := content_fingerprint(path)) != video.file_fingerprint:
         error = f"{video.path} has changed since it was verified. Run: mlb download"
         return replace(video, status=STALE, error=error, fingerprint=digest)
     return video
@@ -135,4 +183,5 @@ def can_be_had(root: Path, video: Video) -> bool:
 
 def is_fetched(video: Video, clip: Clip) -> bool:
     """False only if the video is held in parts, and they lack some of the clip."""
-    return video.fetched_s is None or lies_in(video.fetched_s, clip.start_s, clip.end_s)
+    end_s = math.inf if clip.is_whole_file else clip.end_s
+    return video.fetched_s is None or lies_in(video.fetched_s, clip.start_s, end_s)

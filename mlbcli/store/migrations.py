@@ -16,11 +16,16 @@ Fields = dict[str, Any]
 # By manifest, each column that format 1 lacks, and its value for an old row. A row shows by itself
 # whether it needs one, as journals and files that were saved with pandas state no format.
 _ADDED_COLUMNS: dict[str, dict[str, Callable[[Fields], object]]] = {
+    "clips": {
+        "game": itemgetter("video_id"),
+        **dict.fromkeys(("pitcher", "pitcher_id", "batter", "outcome"), lambda clip: None),
+        **dict.fromkeys(("inning", "balls", "strikes"), lambda clip: None),
+    },
     "videos": {
         # Every video was a whole file, and was known by that file's content.
         "file_fingerprint": itemgetter("fingerprint"),
         **dict.fromkeys(("header_fingerprint", "stream_fingerprint"), lambda video: None),
-        **dict.fromkeys(("parts", "fetched_s"), lambda video: None),
+        **dict.fromkeys(("file_stamp", "parts", "fetched_s"), lambda video: None),
     },
     "feature_sets": {
         "framewise": lambda known: bool(known["stream"]) and not known["sees_context"]
@@ -45,7 +50,7 @@ def _add_timing(card: Fields, folder: Path) -> None:
 
 
 def _add_digests(card: Fields, folder: Path) -> None:
-    """Format 2 had no digest of its split, and its head had an output for every class."""
+    """Format 2 had no digest of its split and no roster, and its head had every class."""
     settings = card["settings"]
     split = {}
     with suppress(MlbError):  # The run is then reported as damaged, and can be repaired.
@@ -56,7 +61,7 @@ def _add_digests(card: Fields, folder: Path) -> None:
         "split": fingerprint(sorted(zip(*split.values(), strict=True))),
         "counts_unanswered": True,
     }
-    card["learnt_classes"] = len(card["classes"])
+    card["learnt_classes"], card["roster"] = len(card["classes"]), None
     migrate_rows("feature_sets", [settings["features"]])
 
 

@@ -2,11 +2,13 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cache, cached_property
+from itertools import chain
 from pathlib import Path
 from typing import Any, Generic, TypeVar
 
+from mlbcli.annotations.groups import Groups
 from mlbcli.core.names import Kind
 from mlbcli.core.options import fingerprint
 from mlbcli.core.records import DONE, FAILED, MISSING, STALE, Clip, OfClip, Output, State, Video
@@ -52,26 +54,33 @@ class Snapshot:
         at_hand = {key for key in videos.keys() - gone if self.videos[key].status != STALE}
         return {key for key in gone if key in used or at_hand.isdisjoint(self.copies[key])}
 
+    @cached_property
+    def groups(self) -> Groups:
+        return Groups(self.clips.values(), self.copies)
+
     def merged(self, clip: Clip) -> Clip:
-        """The clip under the one id that all copies of its video share."""
-        first = self.copies[clip.video_id][0]
-        return clip if first == clip.video_id else replace(clip, video_id=first)
+        return self.groups.merged(clip)
+
+    def read_again(self) -> None:
+        """After this command has itself written a manifest."""
+        self._rows.clear()
+        for name in ("clips", "videos", "copies", "lost", "groups"):
+            vars(self).pop(name, None)
 
     def origin(self, clip: Clip, imported: bool = False) -> str:
         """A digest of what an output is made from. An import comes from no video of ours."""
-        return self._origin(clip.video_id, clip.start_s, clip.end_s, self._content(clip, imported))
+        return self._origin_as(clip.video_id, clip, imported)
 
-    def _content(self, clip: Clip, imported: bool) -> str | None:
-        return None if imported else self.videos[clip.video_id].fingerprint
+    def _origin_as(self, video_id: str, clip: Clip, imported: bool) -> str:
+        content = None if imported else self.videos[clip.video_id].fingerprint
+        return self._origin(video_id, clip.start_s, clip.stated_end_s, content)
 
     def has_origin(self, clip_id: str, origin: str, imported: bool) -> bool:
         """It may have been made under the id of any copy of the video."""
-        if clip := self.clips.get(clip_id):
-            for video_id in self.copies[clip.video_id]:
-                content = self._content(clip, imported)
-                if self._origin(video_id, clip.start_s, clip.end_s, content) == origin:
-                    return True
-        return False
+        if not (clip := self.clips.get(clip_id)):
+            return False
+        ids = chain([clip.video_id], self.copies[clip.video_id])
+        return any(self._origin_as(video_id, clip, imported) == origin for video_id in ids)
 
     def is_stored(self, file: Output | None) -> bool:
         if file is None:

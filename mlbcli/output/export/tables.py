@@ -5,7 +5,7 @@ from itertools import islice
 from typing import Any
 
 from mlbcli import __version__
-from mlbcli.annotations.spreadsheet import UNKNOWN
+from mlbcli.annotations.spelling import UNKNOWN
 from mlbcli.annotations.video_ids import is_url, source_of
 from mlbcli.core.errors import MlbError
 from mlbcli.core.names import Kind, Part, SplitRule
@@ -24,6 +24,14 @@ from mlbcli.store.snapshot import Snapshot
 
 _VERSION = f"mlb {__version__}"
 _COLUMNS = "clip_id kind video_id start_s end_s subset labels pitch_type speed_mph flags".split()  # noqa: SIM905
+# Each is written only if some clip has it.
+_OPTIONAL_COLUMNS = "game pitcher pitcher_id batter inning balls strikes outcome".split()  # noqa: SIM905
+
+
+def _reference(store: Store, video: Video) -> str | None:
+    """As `mlb index` reads it from any folder."""
+    is_file = video.source and not is_url(video.source)
+    return str(store.root / (video.source or "")) if is_file else video.source
 
 
 def clip_rows(store: Store, clips: list[Clip]) -> list[list[object]]:
@@ -35,18 +43,23 @@ def clip_rows(store: Store, clips: list[Clip]) -> list[list[object]]:
         is_unstated = column == "subset" and has_subsets and clip.kind != Kind.NEGATIVE
         if value is None and (column == "labels" or is_unstated):
             return UNKNOWN
+        if (column == "game" and not clip.names_game) or (column == "end_s" and clip.is_whole_file):
+            return None
         return "; ".join(value) if isinstance(value, tuple) else value
 
-    def reference(video: Video) -> str:
-        if not video.source or is_url(video.source):
-            return video.source or video.video_id
-        return str(store.root / video.source)
-
-    videos = {key: reference(video) for key, video in store.videos.read().items()}
+    videos = {key: _reference(store, video) or key for key, video in store.videos.read().items()}
     has_labels = any(clip.labels is not None for clip in clips)
     columns: list[Any] = [name for name in _COLUMNS if has_labels or name != "labels"]
-    rows = ([*(cell(c, name) for name in columns), videos[c.video_id]] for c in clips)
-    return [[*columns, "video"], *rows]
+    more = [name for name in _OPTIONAL_COLUMNS if any(cell(c, name) is not None for c in clips)]
+    rows = (
+        [
+            *(cell(c, name) for name in columns),
+            videos[c.video_id],
+            *(cell(c, name) for name in more),
+        ]
+        for c in clips
+    )
+    return [[*columns, "video", *more], *rows]
 
 
 def _segment(clip: Clip, start_s: float, end_s: float) -> list[float]:
@@ -89,9 +102,13 @@ def annotations(store: Store, clips: list[Clip], parts: dict[str, Part]) -> dict
         database[clip.clip_id] = {
             "subset": subset,
             "duration": round(clip.length_s, 6),
-            "url": source_of(clip.video_id, videos[clip.video_id].source),
+            "url": source_of(clip.video_id, _reference(store, videos[clip.video_id])),
             "video_id": clip.video_id,
             "start_s": clip.start_s,
+            "kind": clip.kind,
+            "game": clip.game if clip.names_game else None,
+            "flags": clip.flags,
+            "labelled": clip.labels is not None,
             "annotations": [
                 {"label": label, "segment": _segment(clip, *span)}
                 for label, *span in dict.fromkeys(spans)

@@ -5,7 +5,14 @@ from collections import defaultdict
 from mlbcli.experiments.results import Comparison, Result
 from mlbcli.models.metrics.bootstrap import point
 from mlbcli.models.tasks import TASKS, Form
-from mlbcli.output.result_tables import METRIC_TITLES, bounds, figure
+from mlbcli.output.result_tables import (
+    METRIC_TITLES,
+    PITCHER_ONLY,
+    bounds,
+    figure,
+    pitcher_figure,
+    split_title,
+)
 from mlbcli.output.table import Table
 
 
@@ -26,19 +33,22 @@ def ranked(comparisons: list[Comparison]) -> dict[str, list[Comparison]]:
 
 def overview_table(task: str, results: list[Result]) -> Table:
     metric, second, *_ = results[0].scores.overall
+    knows_pitchers = any(result.pitcher_baseline for result in results)
     rows = [
         [
             f"STALE {result.name}" if result.is_stale else result.name,
             result.card.settings.head,
-            result.card.settings.split,
+            split_title(result),
             figure(metric, result.scores.overall[metric]),
             bounds(metric, result.scores.overall[metric]),
             figure(metric, result.baseline.overall[metric]),
+            *([pitcher_figure(metric, result)] if knows_pitchers else []),
             figure(second, result.scores.overall[second]),
             f"{result.clips_scored:,}",
             f"{result.clips_missing:,}",
         ]
         for result in results
     ]
-    scores = [METRIC_TITLES[metric], "95% interval", "No video", METRIC_TITLES[second]]
+    guesses = ["No video", PITCHER_ONLY] if knows_pitchers else ["No video"]
+    scores = [METRIC_TITLES[metric], "95% interval", *guesses, METRIC_TITLES[second]]
     return Table(task, ["Run", "Head", "Split", *scores, "Test clips", "Left out"], rows)

@@ -3,24 +3,23 @@
 import shutil
 from collections import defaultdict
 from collections.abc import Callable
-from functools import partial
 from pathlib import Path
 
 from mlbcli.annotations.overlap import by_video
 from mlbcli.annotations.video_ids import ids_in_name
 from mlbcli.core.errors import MlbError
 from mlbcli.core.options import Access, Job
-from mlbcli.core.progress import Outcome, Reporter, byte_size, counted, listed
+from mlbcli.core.progress import Outcome, Reporter, byte_size, counted
 from mlbcli.core.records import DONE, Clip, Video
 from mlbcli.running import workers
-from mlbcli.running.runner import record_rows, run_units
+from mlbcli.running.local_videos import Remarks, VideoLedger, is_ready
+from mlbcli.running.runner import run_units
 from mlbcli.running.selection import select_clips
 from mlbcli.stages.download.unit import VideoUnit
 from mlbcli.store.costs import download_bytes
 from mlbcli.store.files import content_fingerprint
 from mlbcli.store.identity import is_fetched
 from mlbcli.store.layout import Store
-from mlbcli.store.source import Source
 
 # More downloads at once invite a rate limit.
 DEFAULT_WORKERS = 2
@@ -45,26 +44,25 @@ def download(
         from mlbcli.video.media.remote import check_access
 
         check_access(access)
-    remarks: list[tuple[str, str]] = []
-
-    def remark(video_id: str, text: str) -> None:
-        remarks.append((video_id, text))
-
+    remarks = Remarks()
     with store.writing(store.videos, store.clips) as writer:
-        videos, units = store.videos.read(), []
+        ledger, units = VideoLedger(store), []
+        videos = ledger.before
         for video_id in list(clips)[: job.selection.limit]:
             video, files = videos[video_id], None if offered is None else offered[video_id]
             is_enough = video.parts is None or (
                 in_parts and all(is_fetched(video, clip) for clip in clips[video_id])
             )
             is_settled = files == [] or not (job.force or _offers_another(video, files))
-            if is_enough and is_settled and _is_ready(store, video):
+            if is_enough and is_settled and is_ready(store, video):
                 outcome.already_done += 1
                 _remove_unused_parts(store, video)
                 continue
-            spans = [(clip.start_s, clip.end_s) for clip in clips[video_id]] if in_parts else None
+            spans = None
+            if in_parts and not any(clip.is_whole_file for clip in clips[video_id]):
+                spans = [(clip.start_s, clip.end_s) for clip in clips[video_id]]
             units.append(
-                VideoUnit(store, writer, reporter, remark, access, video, files, spans, job.force)
+                VideoUnit(store, writer, reporter, remarks, video, access, files, spans, job.force)
             )
         if folder and not outcome.already_done and not any(unit.files for unit in units):
             raise MlbError(
@@ -79,7 +77,7 @@ def download(
         _estimate_disk(store, sizes, reporter)
 
         def record(rows: list[Video]) -> None:
-            record_rows(store.videos, rows, videos, partial(_is_ready, store))
+            ledger.record(rows)
             for row in rows:
                 outcome.count(row.video_id, row.error)
                 if row.status == DONE:
@@ -87,10 +85,10 @@ def download(
                     _name_late_clips(row, clips[row.video_id], reporter)
                     on_ready(row.video_id)
 
-        pool = workers.threads(job.workers or DEFAULT_WORKERS)
+        pool = workers.threads((job.workers or DEFAULT_WORKERS) if sizes else job.cores)
         progress = reporter.progress("download", len(units), "videos")
         outcome.stopped = run_units(units, pool, record, progress)
-    _say_each_once(remarks, reporter)
+    remarks.say(reporter)
     return outcome
 
 
@@ -100,14 +98,6 @@ def _files_by_id(folder: Path) -> dict[str, list[Path]]:
         for video_id in ids_in_name(file.name):
             files[video_id].append(file)
     return files
-
-
-def _is_ready(store: Store, video: Video) -> bool:
-    try:
-        Source.of(store, video).index()
-    except MlbError:
-        return False
-    return True
 
 
 def _offers_another(video: Video, files: list[Path] | None) -> bool:
@@ -141,14 +131,7 @@ def _estimate_disk(store: Store, sizes: list[int], reporter: Reporter) -> None:
 
 
 def _name_late_clips(video: Video, clips: list[Clip], reporter: Reporter) -> None:
-    if late := sum(clip.end_s > (video.duration_s or 0) + 0.5 / (video.fps or 1) for clip in clips):
+    ends_s = (clip.end_s for clip in clips if not clip.is_whole_file)
+    if late := sum(end_s > (video.duration_s or 0) + 0.5 / (video.fps or 1) for end_s in ends_s):
         end = f"{video.video_id} ends at {video.duration_s:.2f} s"
         reporter.note(f"{end}, so {counted(late, 'clip')} will fail.")
-
-
-def _say_each_once(remarks: list[tuple[str, str]], reporter: Reporter) -> None:
-    by_text = defaultdict(list)
-    for video_id, text in sorted(remarks):
-        by_text[text].append(video_id)
-    for text, video_ids in by_text.items():
-        reporter.note(f"{listed(video_ids)}: {text}")

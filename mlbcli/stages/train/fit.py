@@ -15,7 +15,7 @@ from mlbcli.core.devices import explaining_gpu_memory
 from mlbcli.core.names import Part
 from mlbcli.core.options import fingerprint
 from mlbcli.core.progress import Reporter
-from mlbcli.experiments.runs import WEIGHTS, RunCard, RunFolder, RunSettings
+from mlbcli.experiments.runs import WEIGHTS, RunCard, RunFolder, RunSettings, UsualAnswer
 from mlbcli.experiments.task_inputs import TaskInputs
 from mlbcli.experiments.trained import blueprint_of
 from mlbcli.models.metrics.scores import to_scores
@@ -63,7 +63,7 @@ def fit_run(
     weights = {name: each.contiguous() for name, each in trainer.progress.best_weights.items()}
     with rewriting(draft.path / WEIGHTS) as file:
         file.write_bytes(save(weights))
-    targets = np.vstack(data.targets(Part.TRAIN))
+    usual = UsualAnswer.of(np.vstack(data.targets(Part.TRAIN)))
     checkpoint.remove()
     card = RunCard(
         settings=settings,
@@ -74,8 +74,9 @@ def fit_run(
         missing=missing,
         dropped=dropped,
         test_clips_overlapping_training=data.test_clips_overlapping_training(),
-        target_mean=targets.mean(axis=0).tolist(),
-        target_median=np.median(targets, axis=0).tolist(),
+        target_mean=usual.mean,
+        target_median=usual.median,
+        roster=inputs.roster(view, data.classes),
         timing=inputs.timing(view.clips[Part.TRAIN]),
         tail_steps=view.window.steps,
         best_epoch=trainer.progress.best_epoch + 1,

@@ -26,12 +26,14 @@ def fraction(ratio: Any) -> Fraction:
 
 
 @contextmanager
-def open_video(path: Path) -> Iterator[tuple[InputContainer, VideoStream]]:
+def open_video(path: Path, may_decode: bool = True) -> Iterator[tuple[InputContainer, VideoStream]]:
     """`path` is a file, or a folder of parts."""
     try:
         # FFmpeg would read a relative name with a colon as a protocol, and a playlist as links.
         source: Any = Parts(path).open() if path.is_dir() else str(path.absolute())
         options = {"protocol_whitelist": "file"}
+        if not may_decode:  # FFmpeg decodes a few frames on opening, which takes 25 times as long.
+            options["codec_whitelist"] = "none"
         with av.open(source, "r", container_options=options, **_ANY_METADATA) as file:
             cover_art = Disposition.attached_pic
             streams = [each for each in file.streams.video if not each.disposition & cover_art]

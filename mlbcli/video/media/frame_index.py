@@ -148,3 +148,10 @@ def _stated_duration_s(file: InputContainer, stream: VideoStream) -> float:
         hours, minutes, seconds = map(float, tag.split(":"))
         return hours * 3600 + minutes * 60 + seconds - start_s
     return (file.duration or 0) / SECOND - start_s if len(file.streams) == 1 else 0
+
+
+def quick_duration_s(path: Path) -> float:
+    """What the header states, if it does. Only a scan is exact."""
+    with open_video(path, may_decode=False) as (file, stream):
+        stated_s = _stated_duration_s(file, stream)
+    return stated_s if stated_s > 0 else scan(path).index.timeline.duration_s

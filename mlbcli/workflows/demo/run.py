@@ -21,7 +21,7 @@ from mlbcli.running import workers
 from mlbcli.running.runner import run_units
 from mlbcli.stages.cut.stage import cut
 from mlbcli.stages.download.stage import download
-from mlbcli.stages.index import index
+from mlbcli.stages.index import Indexing, index
 from mlbcli.stages.pose.stage import import_poses
 from mlbcli.store.files import rewriting
 from mlbcli.store.layout import SYNTHETIC_MARK, Store
@@ -65,7 +65,7 @@ def run_demo(store: Store, job: Job, reporter: Reporter) -> list[str]:
     else:
         with _serving(sources) as base_url:
             write_annotations(scripts, base_url, sources)
-            reporter.note(index(store, [sources], reporter))
+            reporter.note(index(store, Indexing([sources]), reporter))
             require(download(store, job, reporter, access))
 
     pitches = replace(job, selection=Selection(kinds=(Kind.SEGMENTED,)))

@@ -34,7 +34,8 @@ def table_object(paper: PaperTables, number: int) -> dict[str, Any]:
 
 def table_rows(paper: PaperTables, numbers: tuple[int, ...]) -> list[list[object]]:
     """One row a figure, as `mlb eval` gives them, with its table and the paper's figure."""
-    columns = [*tidy_rows([])[0], "paper"]
+    *scored, pitcher_baseline = tidy_rows([])[0]
+    columns = [*scored, "paper", pitcher_baseline]
     rows: list[list[object]] = [["table", *columns]]
     for number in numbers:
         rows += ([number, *map(record.get, columns)] for record in _records(paper, number))

@@ -9,12 +9,22 @@ from mlbcli.core.names import ACTIVITIES, Kind
 from mlbcli.core.options import TrainRequest
 from mlbcli.experiments.results import Comparison, Result, compare
 from mlbcli.experiments.runs import RunFolder
+from mlbcli.experiments.task_inputs import Experiments
 from mlbcli.models.heads.catalogue import HEADS
 from mlbcli.models.tasks import Form
-from mlbcli.output.result_tables import METRIC_TITLES, STREAM_TITLES, bounds, figure, notes
+from mlbcli.output.result_tables import (
+    METRIC_TITLES,
+    PITCHER_ONLY,
+    STREAM_TITLES,
+    bounds,
+    figure,
+    notes,
+    pitcher_figure,
+)
 from mlbcli.output.table import Table
 from mlbcli.running.selection import select_clips
 from mlbcli.store.layout import Store
+from mlbcli.store.snapshot import Snapshot
 from mlbcli.workflows.paper import published
 from mlbcli.workflows.paper.pose_rows import NOT_RUN, pose_table
 from mlbcli.workflows.paper.published import EXPERIMENTS, POSE_ROWS, Experiment, PoseRow
@@ -30,11 +40,12 @@ Rows = dict[tuple[str, str], Comparison | None]
 class PaperTables:
     def __init__(self, store: Store, request: Reproduction, runs: dict[TrainRequest, str]) -> None:
         self.store, self.request, self.runs = store, request, runs
+        self.experiments = Experiments(Snapshot(store))
         self.result, self.comparison = cache(self._result), cache(self._comparison)
 
     def _result(self, run: TrainRequest) -> Result | None:
         name = self.runs.get(run)
-        return Result.of(RunFolder(self.store.run_folder(name))) if name else None
+        return Result.of(RunFolder(self.store.run_folder(name)), self.experiments) if name else None
 
     def _comparison(self, *runs: TrainRequest) -> Comparison | None:
         results = list(filter(None, map(self.result, runs)))
@@ -128,7 +139,11 @@ def _streams(experiment: Experiment, rows: Rows, first: Result) -> Table:
     chance = [figure(metric, first.baseline.overall[metric])] * len(STREAM_TITLES)
     has_streams = any(len(figures) > 1 for figures in experiment.figures.values())
     columns = ["Method", *STREAM_TITLES, "Paper: RGB / Flow / Two" if has_streams else "Paper"]
-    return _by_backbone(columns, [*chance, *map(str, experiment.chance)], cells)
+    table = _by_backbone(columns, [*chance, *map(str, experiment.chance)], cells)
+    if first.pitcher_baseline:
+        guessed = [pitcher_figure(metric, first)] * len(STREAM_TITLES)
+        table.rows.insert(1, [PITCHER_ONLY, *guessed, ""])
+    return table
 
 
 def _per_class(experiment: Experiment, rows: Rows, first: Result) -> list[Table]:

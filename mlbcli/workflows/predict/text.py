@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from dataclasses import asdict
 from typing import Any
 
-from mlbcli.annotations.spreadsheet import UNKNOWN
+from mlbcli.annotations.spelling import UNKNOWN
 from mlbcli.core.names import Kind
 from mlbcli.core.progress import clock, counted
 from mlbcli.core.records import MODEL_LABELLED
