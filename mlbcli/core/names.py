@@ -67,6 +67,24 @@ class PoseModel(StrEnum):
     VITPOSE = "vitpose"
 
 
+class Axes(StrEnum):
+    STEPS_WIDTH = "steps-width"
+    WIDTH_STEPS = "width-steps"
+
+
+class Layout(StrEnum):
+    """An order of joints."""
+
+    COCO = "coco"
+    H36M = "h36m"
+    OPENPOSE = "openpose"
+    BODY_25 = "body_25"
+    BODY_25B = "body_25b"
+    HALPE = "halpe"
+    MEDIAPIPE = "mediapipe"
+    WHOLEBODY = "wholebody"
+
+
 # The name of the skeletons' feature set, and its stream.
 POSE = "pose"
 
