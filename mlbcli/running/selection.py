@@ -1,10 +1,13 @@
 """Which clips a command works on, and whether their inputs are ready."""
 
+from collections import defaultdict
 from collections.abc import Iterable
+from os.path import splitext
 from pathlib import Path
 from typing import TypeVar
 
 from mlbcli.annotations.overlap import by_video
+from mlbcli.annotations.video_ids import VIDEO_SUFFIXES
 from mlbcli.core.errors import MlbError
 from mlbcli.core.names import Kind
 from mlbcli.core.options import Selection
@@ -76,19 +79,31 @@ def clips_with_videos(snapshot: Snapshot, selection: Selection, reporter: Report
 
 
 def match_files(
-    found: dict[str, File],
+    found: Iterable[tuple[str, File]],
     clips: dict[str, Clip],
     selection: Selection,
     place: Path,
     reporter: Reporter,
 ) -> dict[Clip, File]:
-    """A user's files, by the names of their clips, for the selected clips that have one."""
+    """A user's files, by the names of their clips, for the selected clips that have one.
+
+    A name may keep its video's suffix, as extractors leave it in `ID.mp4.npy`.
+    """
     selected = select_clips(clips.values(), selection)
-    files = {
-        clip: file
-        for clip in selected
-        if (file := found.get(clip.clip_id) or found.get(file_name(clip.clip_id)))
-    }
+    ids = {file_name(key): key for key in clips} | {key: key for key in clips}
+    of_clip: dict[str, list[File]] = defaultdict(list)
+    strays = []
+    for name, file in found:
+        stem, suffix = splitext(name)
+        if key := ids.get(name) or (suffix.lower() in VIDEO_SUFFIXES and ids.get(stem)):
+            of_clip[key].append(file)
+        else:
+            strays.append(name)
+    for clip in selected:
+        if len(rivals := of_clip[clip.clip_id]) > 1:
+            names = " and ".join(sorted(map(str, rivals)))
+            raise MlbError(f'{names} in {place} are for one clip, "{clip.clip_id}". Keep one.')
+    files = {clip: file for clip in selected for file in of_clip[clip.clip_id]}
     if not files:
         example = f"{file_name(selected[0].clip_id)}.npy"
         raise MlbError(f"No file in {place} is named for a clip, as {example} would be.")
@@ -97,7 +112,7 @@ def match_files(
             f'The length of "{clip.clip_id}" is not known, so its steps would have no times. Run '
             "mlb download, or give the video a row of the kind continuous, from 0 to its end."
         )
-    if strays := sorted(found.keys() - clips.keys() - set(map(file_name, clips))):
+    if strays := sorted(strays):
         reporter.note(
             f"Ignored {counted(len(strays), 'file')} named for no clip: {listed(strays, 3)}."
         )

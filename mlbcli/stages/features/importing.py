@@ -32,7 +32,7 @@ def import_features(
     check_id(name, "feature set name")
     sets, outcome = FeatureSets(snapshot := Snapshot(store)), Outcome(f"features {name}", "clip")
     found = {file.stem: file for file in folder.iterdir() if file.suffix.lower() == ".npy"}
-    files = match_files(found, snapshot.clips, job.selection, folder, reporter)
+    files = match_files(found.items(), snapshot.clips, job.selection, folder, reporter)
     with store.writing(store.features) as writer:
         width, known = _commonest_width(list(files.values())), sets.sets.get(name)
         made = FeatureSet(name=name, fingerprint=fingerprint("imported", width), width=width)

@@ -122,7 +122,8 @@ def import_poses(
     """Without `frame`, keypoints are in pixels of the clip's video, or else of a broadcast."""
     as_shares, ledger = frame == (1, 1), _Ledger(store, pose_set(None), job.force, may_switch=True)
     snapshot, units = ledger.sets.snapshot, []
-    sources = match_files(find_keypoints(path), snapshot.clips, job.selection, path, reporter)
+    found = find_keypoints(path).items()
+    sources = match_files(found, snapshot.clips, job.selection, path, reporter)
     with store.writing(store.poses) as writer:
         for clip, source in sources.items():
             video = snapshot.videos[clip.video_id]
