@@ -58,6 +58,7 @@ class _TensorsOnly(pickle.Unpickler):
 
 
 def read_old_format(path: Path) -> dict[str, Tensor]:
+    """A tensor that was saved alone has an empty name."""
     with path.open("rb") as file:
         if _TensorsOnly(file).load() != _MAGIC_NUMBER:
             raise pickle.UnpicklingError("This is not a PyTorch file.")
@@ -74,5 +75,5 @@ def read_old_format(path: Path) -> dict[str, Tensor]:
         start = stop
     return {
         name: storages[view.key].as_strided(view.shape, view.strides, view.offset)
-        for name, view in views.items()
+        for name, view in ({"": views} if isinstance(views, _View) else views).items()
     }
