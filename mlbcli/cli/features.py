@@ -9,7 +9,7 @@ from typer import Option, Typer
 from mlbcli.cli import parameters as p
 from mlbcli.cli.groups import command
 from mlbcli.core.errors import MlbError
-from mlbcli.core.names import PoseModel
+from mlbcli.core.names import Axes, PoseModel
 from mlbcli.core.options import DEFAULT_BACKBONE, DEFAULT_FPS, Posing
 
 commands = Typer()
@@ -27,13 +27,13 @@ def features(
     weights: Annotated[
         Path | None, Option(metavar="FILE", help="Use these in place of the published weights.")
     ] = None,
-    folder: Annotated[
+    path: Annotated[
         Path | None,
         Option(
             "--import",
-            metavar="DIR",
-            callback=p.a_folder,
-            help="Take CLIP_ID.npy files of steps x width from here.",
+            metavar="PATH",
+            help="Take steps x width arrays from a folder of CLIP_ID.npy, .npz, .pt or "
+            ".safetensors files, or from one archive keyed by clip id.",
         ),
     ] = None,
     name: Annotated[
@@ -42,6 +42,12 @@ def features(
     framewise: Annotated[
         bool, Option("--framewise", help="Each imported step depends only on its own frames.")
     ] = False,
+    axes: Annotated[
+        Axes | None, Option(help="The order of an imported array's axes, if it is in doubt.")
+    ] = None,
+    key: Annotated[
+        str | None, Option(metavar="NAME", help="The array to import from files that hold several.")
+    ] = None,
 ) -> None:
     """Compute a feature set, or import one.
 
@@ -49,7 +55,7 @@ def features(
 
     Example: mlb features --backbone dinov2 --stream rgb
     """
-    if folder is not None and name is not None:
+    if path is not None and name is not None:
         from mlbcli.stages.features.importing import import_features
 
         if backbone or stream or weights or job.cluster:
@@ -57,9 +63,11 @@ def features(
                 "--import takes finished features, so it has no --backbone, --stream, "
                 "--weights or --cluster."
             )
-        reporter.conclude(import_features(store, job, reporter, folder, name, framewise))
-    elif folder or name is not None or framewise:
-        raise MlbError("--import DIR and --name NAME go together, and --framewise needs both.")
+        reporter.conclude(import_features(store, job, reporter, path, name, framewise, axes, key))
+    elif path or name is not None or framewise or axes or key:
+        raise MlbError(
+            "--import PATH and --name NAME go together; --framewise, --axes and --key need both."
+        )
     else:
         from mlbcli.stages.features.stage import Featuring, features
 
