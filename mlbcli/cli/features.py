@@ -9,7 +9,7 @@ from typer import Option, Typer
 from mlbcli.cli import parameters as p
 from mlbcli.cli.groups import command
 from mlbcli.core.errors import MlbError
-from mlbcli.core.names import Axes, PoseModel
+from mlbcli.core.names import Axes, Layout, PoseModel
 from mlbcli.core.options import DEFAULT_BACKBONE, DEFAULT_FPS, Posing
 
 commands = Typer()
@@ -95,6 +95,18 @@ def pose(
             help="The frame that imported keypoints are in; by default the video's, or 1280x720.",
         ),
     ] = None,
+    layout: Annotated[
+        Layout | None,
+        Option(
+            metavar="NAME",
+            case_sensitive=False,
+            help=f"The order of imported joints, by default from their count: {', '.join(Layout)}.",
+        ),
+    ] = None,
+    rotate: Annotated[
+        int | None,
+        Option(metavar="DEGREES", help="Turn imported keypoints clockwise, to stand them upright."),
+    ] = None,
     preview: Annotated[
         str | None, Option(metavar="CLIP", help="Write a video of this clip's tracks.")
     ] = None,
@@ -119,12 +131,15 @@ def pose(
         raise MlbError(
             "--import takes finished keypoints: no --model, --fps, --cluster or --preview."
         )
-    if (frame_size and not path) or (output and not preview):
-        raise MlbError("--frame-size goes with --import, and --output with --preview.")
+    if not path and (frame_size or layout or rotate is not None):
+        raise MlbError("--frame-size, --layout and --rotate go with --import.")
+    if output and not preview:
+        raise MlbError("--output goes with --preview.")
     chosen = model or PoseModel.BLAZEPOSE
     request = Posing(chosen, fps or DEFAULT_FPS, revision_of(chosen))
     if path:
-        reporter.conclude(import_poses(store, job, reporter, path, _frame(frame_size)))
+        frame, degrees = _frame(frame_size), _degrees(rotate)
+        reporter.conclude(import_poses(store, job, reporter, path, frame, layout, degrees))
     elif preview:
         from mlbcli.stages.pose.preview import write_preview
 
@@ -140,3 +155,11 @@ def _frame(text: str | None) -> tuple[float, float] | None:
     if not (match := re.fullmatch(r"([1-9]\d{0,4}) ?[xX×,] ?([1-9]\d{0,4})", text.strip())):  # noqa: RUF001
         raise MlbError(f'--frame-size is "{text}"; expected a width and height, as in 1280x720.')
     return float(match[1]), float(match[2])
+
+
+def _degrees(rotate: int | None) -> int | None:
+    if rotate is None:
+        return None
+    if rotate % 90:
+        raise MlbError(f"--rotate is {rotate}; expected 0, 90, 180 or 270.")
+    return rotate % 360

@@ -13,6 +13,33 @@ _STANDING = np.array(
         *[(0.02, -0.48), (-0.02, -0.48), (0.04, -0.47), (-0.04, -0.47)],
     ]
 )
+# Each layout's joints by name, as its own documentation lists them.
+_OPENPOSE = (
+    "nose neck Rsho Relb Rwri Lsho Lelb Lwri Rhip Rkne Rank Lhip Lkne Lank Reye Leye Rear Lear"
+)
+_COCO = "nose Leye Reye Lear Rear Lsho Rsho Lelb Relb Lwri Rwri Lhip Rhip Lkne Rkne Lank Rank"
+LAYOUTS = {
+    "coco": _COCO,
+    "h36m": "pelvis Rhip Rkne Rank Lhip Lkne Lank spine neck nose head "
+    "Lsho Lelb Lwri Rsho Relb Rwri",
+    "openpose": _OPENPOSE,
+    "body_25": _OPENPOSE.replace("Rhip", "pelvis Rhip") + " foot" * 6,
+    "body_25b": _COCO + " throat head" + " foot" * 6,
+    "halpe": _COCO + " head throat pelvis" + " foot" * 6,
+    "mediapipe": "nose lid Leye lid lid Reye lid Lear Rear lip lip Lsho Rsho Lelb Relb Lwri Rwri"
+    + " finger" * 6
+    + " Lhip Rhip Lkne Rkne Lank Rank"
+    + " foot" * 4,
+    "wholebody": _COCO + " foot" * 6 + " face" * 68 + " finger" * 42,
+}
+
+
+def in_layout(joints, layout, given="openpose"):
+    """A joint that the given layout lacks gets the place of a near one."""
+    near = {"pelvis": "Rhip", "spine": "Rhip", "throat": "neck", "foot": "Rank", "finger": "Rwri"}
+    names = LAYOUTS[given].split()
+    wanted = (name if name in names else near.get(name, "nose") for name in LAYOUTS[layout].split())
+    return joints[..., [names.index(name) for name in wanted], :]
 
 
 def standing(x, y, height, confidence=0.8):

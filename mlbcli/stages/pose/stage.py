@@ -10,7 +10,7 @@ import numpy as np
 
 from mlbcli.core.devices import job_devices
 from mlbcli.core.errors import MlbError
-from mlbcli.core.names import POSE, Kind, PoseModel
+from mlbcli.core.names import POSE, Kind, Layout, PoseModel
 from mlbcli.core.options import BROADCAST_FRAME, Job, Posing
 from mlbcli.core.progress import Outcome, Reporter
 from mlbcli.core.records import DONE, Clip, Features, FeatureSet, Pose
@@ -23,6 +23,7 @@ from mlbcli.store.layout import Store
 from mlbcli.store.snapshot import Snapshot
 from mlbcli.store.source import Source
 from mlbcli.video.pose import POSE_VERSION, skeleton
+from mlbcli.video.pose.framing import Framing
 from mlbcli.video.pose.imported import find_keypoints
 from mlbcli.video.pose.models import Finder
 
@@ -117,21 +118,32 @@ def find_poses(
 
 
 def import_poses(
-    store: Store, job: Job, reporter: Reporter, path: Path, frame: skeleton.FrameSize | None
+    store: Store,
+    job: Job,
+    reporter: Reporter,
+    path: Path,
+    frame: skeleton.FrameSize | None,
+    layout: Layout | None = None,
+    rotate_degrees: int | None = None,
 ) -> Outcome:
     """Without `frame`, keypoints are in pixels of the clip's video, or else of a broadcast."""
     as_shares, ledger = frame == (1, 1), _Ledger(store, pose_set(None), job.force, may_switch=True)
     snapshot, units = ledger.sets.snapshot, []
-    found = find_keypoints(path).items()
-    sources = match_files(found, snapshot.clips, job.selection, path, reporter)
+    sources = match_files(find_keypoints(path), snapshot.clips, job.selection, path, reporter)
+    stated = None if as_shares else frame
+    # Options count only when they are given, so that imports from before them stay done.
+    options = [each for each in (layout, rotate_degrees) if each is not None]
     with store.writing(store.poses) as writer:
         for clip, source in sources.items():
             video = snapshot.videos[clip.video_id]
             own = (video.width, video.height) if video.width and video.height else BROADCAST_FRAME
-            width, height = frame if frame and not as_shares else own
+            width, height = stated or own
             size = float(width), float(height)
-            if row := ledger.row_to_fill(clip, source.checksum(), size, as_shares, POSE_VERSION):
-                work = partial(read_keypoints, writer, clip, source, size, as_shares)
+            inputs = source.checksum(), size, as_shares, POSE_VERSION, *options
+            if row := ledger.row_to_fill(clip, *inputs):
+                file = store.root / video.path if video.status == DONE and video.path else None
+                framing = Framing(size, bool(stated), as_shares, file, rotate_degrees)
+                work = partial(read_keypoints, writer, clip, source, layout, framing)
                 units.append(RowUnit(row, work))
         count = min(job.cores, len(units) // _IMPORTS_PER_PROCESS + 1)
         ledger.run(units, workers.processes(count), reporter)

@@ -8,6 +8,7 @@ from numpy.typing import NDArray
 
 from mlbcli.core.devices import explaining_gpu_memory
 from mlbcli.core.errors import MlbError
+from mlbcli.core.names import Layout
 from mlbcli.core.records import DONE, FAILED, Clip, Pose
 from mlbcli.core.timeline import SECOND, spread_steps
 from mlbcli.running import workers
@@ -17,6 +18,7 @@ from mlbcli.store.source import Source, sampled
 from mlbcli.video.media.decode import read_video
 from mlbcli.video.media.pictures import Pixels, rgb_pictures
 from mlbcli.video.pose.following import follow
+from mlbcli.video.pose.framing import Framing, upright_skeletons
 from mlbcli.video.pose.imported import KeypointSource
 from mlbcli.video.pose.models import Finder
 from mlbcli.video.pose.pitcher import find_pitcher
@@ -75,8 +77,14 @@ def find_in_video(
 
 
 def read_keypoints(
-    writer: Writer, clip: Clip, source: KeypointSource, frame: FrameSize, as_shares: bool, row: Pose
+    writer: Writer,
+    clip: Clip,
+    source: KeypointSource,
+    layout: Layout | None,
+    framing: Framing,
+    row: Pose,
 ) -> Pose:
-    sightings = list(map(Sighting, source.read(frame, as_shares)))
+    skeletons, frame = upright_skeletons(source.read(layout), framing)
+    sightings = list(map(Sighting, skeletons))
     times_s = spread_steps(clip.start_s, clip.end_s, len(sightings))
     return _store(writer, row, sightings, times_s, frame)

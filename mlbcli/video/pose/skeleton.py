@@ -7,6 +7,9 @@ the frame's centre in units of its longer side, so they lie within ±0.5 at any 
 import numpy as np
 from numpy.typing import NDArray
 
+from mlbcli.core.names import Layout
+from mlbcli.video.pose.layouts import ABSENT, ORDERS, layouts_with
+
 Skeletons = NDArray[np.float32]
 # Width and height in pixels.
 FrameSize = tuple[float, float]
@@ -20,25 +23,19 @@ PARENTS = [1, 1, 1, 2, 3, 1, 5, 6, 2, 8, 9, 5, 11, 12, 0, 0, 14, 15]
 MIRRORED = [0, 1, 5, 6, 7, 2, 3, 4, 11, 12, 13, 8, 9, 10, 15, 14, 17, 16]
 BONES = [(joint, parent) for joint, parent in enumerate(PARENTS) if joint != NECK]
 
-_NO_NECK = -1
-# By joint count: COCO, OpenPose, BODY_25 and BlazePose.
-LAYOUTS = {
-    17: [0, _NO_NECK, 6, 8, 10, 5, 7, 9, 12, 14, 16, 11, 13, 15, 2, 1, 4, 3],
-    18: list(range(18)),
-    25: [*range(8), *range(9, 19)],
-    33: [0, _NO_NECK, 12, 14, 16, 11, 13, 15, 24, 26, 28, 23, 25, 27, 5, 2, 8, 7],
-}
-
 
 def is_seen(skeletons: Skeletons) -> NDArray[np.bool_]:
     return skeletons[..., 2] > 0
 
 
-def from_pixels(keypoints: NDArray[np.floating], frame: FrameSize) -> Skeletons:
-    """Keypoints of any known layout, as ... x joints x (x, y, confidence)."""
-    layout = LAYOUTS[keypoints.shape[-2]]
-    skeletons = keypoints[..., layout, :].astype(np.float32)
-    if layout[NECK] == _NO_NECK:
+def from_pixels(
+    keypoints: NDArray[np.floating], frame: FrameSize, layout: Layout | None = None
+) -> Skeletons:
+    """Keypoints as ... x joints x (x, y, confidence). By default their count gives the layout."""
+    joints = ORDERS[layout or layouts_with(keypoints.shape[-2])[0]].joints
+    skeletons = keypoints[..., joints, :].astype(np.float32)
+    skeletons[..., np.equal(joints, ABSENT), :] = 0
+    if joints[NECK] == ABSENT:
         shoulders = skeletons[..., SHOULDERS, :]
         skeletons[..., NECK, :2] = shoulders[..., :2].mean(axis=-2)
         skeletons[..., NECK, 2] = shoulders[..., 2].min(axis=-1)
