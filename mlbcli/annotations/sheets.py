@@ -73,7 +73,10 @@ def _best_worksheet(path: Path, notes: list[str]) -> list[Record]:
 
     try:
         with CalamineWorkbook.from_path(path) as book:
-            grids = {n: book.get_sheet_by_name(n).to_python(False) for n in book.sheet_names}
+            grids = {
+                name: book.get_sheet_by_name(name, load_merged_cells=False).to_python(False)
+                for name in book.sheet_names
+            }
     except CalamineError as error:
         raise MlbError(f"{path} cannot be read as a workbook ({error}).") from error
     sheets = {

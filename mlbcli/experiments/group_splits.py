@@ -13,8 +13,8 @@ VALIDATION_SHARE = 0.1
 # groups are dealt again, up to this many times, until each part has this share of the clips.
 _DEALS = 50
 _LEAST_SHARES = {Part.TRAIN: 0.5, Part.TEST: TEST_SHARE / 2}
-# With less, an epoch would be chosen by luck.
-_LEAST_VALIDATION_SHARE = VALIDATION_SHARE / 4
+# With fewer, an epoch would be chosen by luck, so they are trained on.
+_FEWEST_VALIDATION_CLIPS = 5
 
 Parts = dict[Clip, Part]
 
@@ -71,11 +71,13 @@ def _deal(
         return _in_turn(sorted(groups, key=lambda name: rank(video_of[name])), with_negatives)
     total = sum(map(len, groups.values()))
 
-    def share(parts: dict[str, Part], wanted: Part) -> float:
-        return sum(len(groups[name]) for name, part in parts.items() if part is wanted) / total
+    def count(parts: dict[str, Part], wanted: Part) -> int:
+        return sum(len(groups[name]) for name, part in parts.items() if part is wanted)
 
     def shortfall(parts: dict[str, Part]) -> float:
-        return sum(max(least - share(parts, part), 0) for part, least in _LEAST_SHARES.items())
+        return sum(
+            max(least * total - count(parts, part), 0) for part, least in _LEAST_SHARES.items()
+        )
 
     deals = []
     for deal in range(_DEALS):
@@ -83,7 +85,7 @@ def _deal(
         if not shortfall(deals[-1]):
             break
     best = min(deals, key=shortfall)
-    if share(best, Part.VALIDATION) < _LEAST_VALIDATION_SHARE:
+    if count(best, Part.VALIDATION) < _FEWEST_VALIDATION_CLIPS:
         return {name: part for name, part in best.items() if part is Part.TEST}
     return best
 

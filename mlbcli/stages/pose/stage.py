@@ -15,6 +15,7 @@ from mlbcli.core.options import BROADCAST_FRAME, Job, Posing
 from mlbcli.core.progress import Outcome, Reporter
 from mlbcli.core.records import DONE, Clip, Features, FeatureSet, Pose
 from mlbcli.running import workers
+from mlbcli.running.local_videos import verify_local
 from mlbcli.running.runner import RowUnit, record_clips, run_units
 from mlbcli.running.selection import clips_with_videos, match_files
 from mlbcli.stages.pose.units import find_in_video, read_keypoints
@@ -130,6 +131,8 @@ def import_poses(
     as_shares, ledger = frame == (1, 1), _Ledger(store, pose_set(None), job.force, may_switch=True)
     snapshot, units = ledger.sets.snapshot, []
     sources = match_files(find_keypoints(path), snapshot.clips, job.selection, path, reporter)
+    verify_local(snapshot, sources, reporter)
+    sources = {snapshot.clips[clip.clip_id]: source for clip, source in sources.items()}
     stated = None if as_shares else frame
     # Options count only when they are given, so that imports from before them stay done.
     options = [each for each in (layout, rotate_degrees) if each is not None]

@@ -20,7 +20,8 @@ from mlbcli.core.timeline import SECOND, Timeline, Times, frame_times
 from mlbcli.video.media.container import fraction, open_video
 from mlbcli.video.media.parts import Parts
 
-# From the middle of each packet, as its start is headers and its end may be padding.
+# From the middle of each packet, as its start is headers and its end may be padding. A keyframe is
+# hashed whole, as a small one may be mostly the encoder's note of its settings.
 _HASHED_BYTES = 256
 # No codec holds a frame back for longer than this many packets.
 _REORDER_DEPTH = 16
@@ -96,8 +97,9 @@ def scan(path: Path) -> Scan:
             if packet.pts >= begins_at and not packet.is_discard:
                 stamps.append(packet.pts)
             last_is_whole = not packet.is_corrupt
-            middle = max(packet.size - _HASHED_BYTES, 0) // 2
-            digest.update(packet.size.to_bytes(8) + memoryview(packet)[middle:][:_HASHED_BYTES])
+            count = packet.size if packet.is_keyframe else min(packet.size, _HASHED_BYTES)
+            middle = memoryview(packet)[(packet.size - count) // 2 :][:count]
+            digest.update(packet.size.to_bytes(8) + middle)
 
         index = _index(path, stream, np.array(stamps), np.array(keyframes))
         if path.is_dir():
