@@ -14,6 +14,7 @@ from mlbcli.core.errors import MlbError
 from mlbcli.core.timeline import SECOND, Times
 from mlbcli.video.media.container import Packet, fraction, open_video
 from mlbcli.video.media.frame_index import FrameIndex
+from mlbcli.video.media.mpeg2 import drained_at_size_changes
 
 # The reader seeks only if that skips more than this many frames, and otherwise decodes on.
 _WORTH_A_SEEK = 16
@@ -71,14 +72,18 @@ class VideoReader:
         decoder = self.stream.codec_context
         # Only in H.264 is a frame that says it is no reference certain not to be one.
         can_skip = decoder.name == "h264"
+        packets = self.packets(int(numbers[0]))
+        is_mpeg2 = decoder.name == "mpeg2video"
         # None makes the decoder give the frames that it still holds.
-        for packet in chain(self.packets(int(numbers[0])), [None]):
+        for packet in chain(drained_at_size_changes(packets) if is_mpeg2 else packets, [None]):
             is_unwanted = packet is not None and packet.pts not in wanted
             decoder.skip_frame = "NONREF" if can_skip and is_unwanted else "DEFAULT"
             try:
                 decoded = decoder.decode(packet)
             except av.FFmpegError as error:
                 raise self._damaged(int(numbers[position])) from error
+            if packet is None:
+                decoder.flush_buffers()
             for frame in decoded:
                 stamp = frame.pts or 0  # Read now, as an encoder may restamp the frame.
                 if frame.is_corrupt or stamp > stamps[position]:
