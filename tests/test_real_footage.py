@@ -57,7 +57,7 @@ def test_the_whole_job(mlb, server, real_data, tmp_path):
         mlb.installed(command)
     mlb.installed("extract", "--fps", 60, "--games", "sharp", "--limit", 1)
 
-    assert set(mlb.manifest("cuts").method) == {"copy"}
+    assert set(mlb.manifest("cuts").method) == {"re-encode"}
     original = decode(real_data / "footage" / "swing1.mp4", 454, 256)[:50].astype(np.int16)
     frames = mlb.workspace.frames("swing1")
     assert frames.shape == (30, 256, 454, 3)

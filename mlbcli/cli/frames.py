@@ -6,6 +6,7 @@ from typer import Option, Typer
 
 from mlbcli.cli import parameters as p
 from mlbcli.cli.groups import From, command
+from mlbcli.core.errors import MlbError
 from mlbcli.core.options import DEFAULT_FPS, DEFAULT_SIZE, Extraction, Job
 
 commands = Typer()
@@ -16,8 +17,11 @@ def cut(
     store: p.Workspace,
     reporter: p.Console,
     job: Annotated[Job, From(p.make_job, without=("device",))],
+    copy: Annotated[
+        bool, Option("--copy", help="Lossless and quicker, but only for readers of MP4 edit lists.")
+    ] = False,
     reencode: Annotated[
-        bool, Option("--reencode", help="Always re-encode, for tools that ignore MP4 edit lists.")
+        bool, Option("--reencode", help="Re-encode even a whole video that could be copied.")
     ] = False,
 ) -> None:
     """Write one exact MP4 a clip, in data/cuts/.
@@ -26,9 +30,12 @@ def cut(
 
     Example: mlb cut --kind segmented --limit 20
     """
-    from mlbcli.stages.cut.stage import cut
+    if copy and reencode:
+        raise MlbError("--copy and --reencode are opposites. Give one of them, or neither.")
+    from mlbcli.stages.cut.stage import Mode, cut
 
-    reporter.conclude(cut(store, job, reporter, reencode))
+    mode = Mode.COPY if copy else Mode.REENCODE if reencode else Mode.DEFAULT
+    reporter.conclude(cut(store, job, reporter, mode))
 
 
 @command(commands)

@@ -5,6 +5,7 @@ import cv2
 import numpy as np
 import pytest
 
+from tests.support.cuts import assert_plain
 from tests.support.videos import (
     NTSC,
     VARIANTS,
@@ -34,7 +35,7 @@ def opencv_frames(path):
 
 
 @pytest.mark.parametrize("variant", VARIANTS)
-@pytest.mark.parametrize("options", [(), ("--reencode",)], ids=["default", "reencode"])
+@pytest.mark.parametrize("options", [(), ("--copy",)], ids=["default", "copy"])
 def test_cuts_hold_exactly_the_annotated_frames(mlb, numbered, variant, options):
     mlb.adopt(numbered(variant), **CLIPS)
     mlb("cut", "--workers", 1, *options)
@@ -44,10 +45,12 @@ def test_cuts_hold_exactly_the_annotated_frames(mlb, numbered, variant, options)
         path, wanted = mlb.root / cut.path, numbers_between(variant, *CLIPS[cut.clip_id])
         frames = decode(path)
         assert read_numbers(frames) == wanted
-        assert cut.method == ("re-encode" if options or "vp8" in variant else "copy")
+        assert cut.method == ("copy" if options and "vp8" not in variant else "re-encode")
         if cut.method == "copy":
             assert np.array_equal(frames, source[[source_numbers.index(n) for n in wanted]])
-        if "av1" not in variant:  # OpenCV's wheels have no AV1 decoder.
+        else:
+            assert_plain(path, len(wanted))
+        if "av1" not in variant or not options:  # OpenCV's wheels have no AV1 decoder.
             assert read_numbers(opencv_frames(path)) == wanted
         with av.open(str(path)) as file:
             times = [frame.time for frame in file.decode(video=0)]
@@ -71,10 +74,10 @@ def test_extracted_frames_are_the_nearest_ones(mlb, numbered, variant):
 
 def test_a_cut_of_a_cut_is_exact(mlb, numbered, tmp_path):
     mlb.adopt(numbered(), outer=(2.37, 8))
-    mlb("cut")
+    mlb("cut", "--copy")
     outer = (mlb.root / mlb.manifest("cuts").path[0]).rename(tmp_path / "outer.mp4")
     mlb.adopt(outer, inner=(0, 1))
-    mlb("cut")
+    mlb("cut", "--copy")
     mlb("extract", "--fps", 60, "--size", 64, "--no-flow")
     wanted = numbers_between("plain.mp4", 2.37, 8)[:60]
     assert read_numbers(decode(mlb.root / mlb.manifest("cuts", "clip_id").path["inner"])) == wanted

@@ -2,8 +2,11 @@
 
 from dataclasses import dataclass
 
-from mlbcli.core.records import OfClip, Output
+from mlbcli.core.records import DONE, OfClip, Output
 from mlbcli.store.snapshot import Group, Outputs, Snapshot
+
+# Only the first can hold frames that its edit list hides. The second is a whole video's copy.
+COPIED, REMUXED, REENCODED = "copy", "remux", "re-encode"
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -18,6 +21,10 @@ class Cuts(Outputs[Cut]):
 
     def groups(self) -> list[Group[Cut]]:
         return [Group("", "mlb cut", self.rows)]
+
+    def with_edit_lists(self) -> int:
+        """How many current cuts are exact only in a reader that obeys their edit lists."""
+        return sum(row.method == COPIED and self.state(row) == DONE for row in self.rows.values())
 
     def files(self, row: Cut) -> list[Cut]:
         return [row]
