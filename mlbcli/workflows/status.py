@@ -12,6 +12,7 @@ from mlbcli.experiments.task_inputs import Experiments
 from mlbcli.models.tasks import TASKS
 from mlbcli.output.table import Table
 from mlbcli.stages.catalogue import STAGES
+from mlbcli.stages.cut.outputs import Cuts
 from mlbcli.store.files import disk_used
 from mlbcli.store.identity import is_fetched, video_state
 from mlbcli.store.layout import Store
@@ -40,6 +41,7 @@ class Status:
     bytes: int = 0
     next: str = "mlb run"
     videos_in_parts: int = 0
+    cuts_with_edit_lists: int = 0
 
 
 def status(store: Store) -> Status:
@@ -69,6 +71,7 @@ def status(store: Store) -> Status:
         bytes=sum(disk_used(store.root / top) for top in ("data", "manifests", "runs")),
         next=_next(experiments, stages, runs[DONE], runs[STALE]),
         videos_in_parts=sum(video.parts is not None for video in videos),
+        cuts_with_edit_lists=Cuts(snapshot).with_edit_lists(),
     )
 
 
@@ -136,4 +139,9 @@ def status_table(found: Status) -> Table:
     if found.videos_in_parts:
         held = counted(found.videos_in_parts, "video")
         table.notes.append(f"Held in parts: {held}. mlb download fetches the rest.")
+    if found.cuts_with_edit_lists:
+        copies = counted(found.cuts_with_edit_lists, "cut")
+        table.notes.append(
+            f"With edit lists, which some readers ignore: {copies}. mlb cut replaces them."
+        )
     return table
