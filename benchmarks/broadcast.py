@@ -10,6 +10,7 @@ import av
 from benchmarks.harness import Bench, mlb
 from mlbcli.core.timeline import union
 
+HOUR_S = 3600
 RELEASE_OVERLAP = 80.6 / 45.5
 RATE = Fraction(60000, 1001)
 

@@ -75,6 +75,12 @@ def mlb(root: Path, *arguments: object) -> Cost:
     return command(sys.executable, "-m", "mlbcli", "--root", root, *arguments)
 
 
+def ffmpeg(*arguments: object) -> Cost:
+    import imageio_ffmpeg
+
+    return command(imageio_ffmpeg.get_ffmpeg_exe(), "-nostdin", "-y", *arguments)
+
+
 def rgb_frames(path: Path) -> np.ndarray:
     """At the dataset's 454x256."""
     capture, frames = cv2.VideoCapture(str(path)), []

@@ -1,15 +1,13 @@
-"""`mlb cut` and `mlb extract`, beside the commands that people use today."""
+"""`mlb extract`, beside the commands that people use today."""
 
 import cv2
 import numpy as np
 
-from benchmarks.broadcast import make_broadcast, released_spans, workspace
-from benchmarks.harness import Bench, command, mlb, report, timed
+from benchmarks.broadcast import HOUR_S, make_broadcast, released_spans, workspace
+from benchmarks.harness import Bench, ffmpeg, mlb, report, timed
 from mlbcli import Workspace, tvl1
 from mlbcli.store.layout import Store
 from tests.support.scenes import end_point_error, opencv_flow
-
-HOUR_S = 3600
 
 
 def run(bench: Bench) -> None:
@@ -17,15 +15,8 @@ def run(bench: Bench) -> None:
     if bench.on_gpu:
         _extract_on_gpu(bench, video)
     else:
-        _cut(bench, video)
         _extract_on_cpu(bench, video)
         _storage(bench)
-
-
-def _ffmpeg(*arguments: object):
-    import imageio_ffmpeg
-
-    return command(imageio_ffmpeg.get_ffmpeg_exe(), "-nostdin", "-y", *arguments)
 
 
 def _frames_stored(root) -> int:
@@ -34,33 +25,10 @@ def _frames_stored(root) -> int:
     )
 
 
-def _cut(bench: Bench, video) -> None:
-    for count in (4, 80):
-        spans = [(start, start + 7) for start in np.linspace(100.3, HOUR_S - 100, count)]
-        ours = mlb(workspace(bench, f"cut{count}", video, spans), "cut")
-        theirs = [
-            _ffmpeg("-i", video, "-ss", start, "-t", 7, "-c", "copy", bench.scratch / "cut.mp4")
-            for start, _ in spans
-        ]
-        theirs_s = sum(cost.wall_s for cost in theirs)
-        ratios = {
-            "ratio": theirs_s / ours.wall_s,
-            "cpu_ratio": sum(cost.cpu_s for cost in theirs) / ours.cpu_s,
-        }
-        report(
-            "mlb cut, from an hour",
-            clips=count,
-            s=ours.wall_s,
-            ffmpeg_s=theirs_s,
-            **ratios,
-            peak_mb=ours.peak_mb,
-        )
-
-
 def _extract_on_cpu(bench: Bench, video) -> None:
     cv2.setNumThreads(1)
     (jpegs := bench.scratch / "jpegs").mkdir()
-    decoding = _ffmpeg(
+    decoding = ffmpeg(
         "-ss",
         1000.3,
         "-i",
