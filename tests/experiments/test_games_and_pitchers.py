@@ -145,10 +145,10 @@ def test_negatives_and_a_models_rows_keep_to_their_game_or_pitcher(rule):
     others = ({}, {"kind": Kind.NEGATIVE}, {"flags": (WHOLE_FILE, MODEL_LABELLED)})
     clips = [
         pitch(f"{n}-{place}", game=f"g{n % 10}", pitcher=f"p{n % 10}", **fields)
-        for n in range(30)
+        for n in range(50)
         for place, fields in enumerate(others)
     ]
     split = split_clips(clips, rule)
     assert len({(clip.game, part) for clip, part in split.parts.items()}) == 10
-    assert Counter(clip.kind for clip in split.clips(Part.TEST)) == {"segmented": 6, "negative": 6}
-    assert len(split.dropped) == 9
+    assert Counter(clip.kind for clip in split.clips(Part.TEST)) == {"segmented": 10, "negative": 10}
+    assert len(split.dropped) == 15
