@@ -108,11 +108,7 @@ def predict(
         raise MlbError("\n".join(dict.fromkeys(problems)))
     _emit(all_found, ensemble, form, output)
     for found in all_found:
-        problems += [
-            f"{found.video.name} at {row.start_s:g} s: {row.error}"
-            for row in found.rows
-            if row.error
-        ]
+        problems += found.problems
         if clips:
             write_clips(found, clips, reporter)
         if overlay:

@@ -121,6 +121,8 @@ class Video:
     height: int | None = None
     fps: float | None = None
     duration_s: float | None = None
+    # What is done to its pictures that mlb 0.2 did not do. None if such a version verified it.
+    corrections: tuple[str, ...] | None = ()
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -83,9 +83,17 @@ class LocalUnit:
     def _describe(self, scanned: Scan, retry_advice: str | None) -> None:
         if scanned.shortfall:
             self.reporter.note(f"{self.video.video_id} is cut off: {scanned.shortfall}.")
-        short_side, fps = min(scanned.width, scanned.height), scanned.index.timeline.average_fps
+        timeline = scanned.index.timeline
+        for spans, state in (timeline.damaged_s, "damaged"), (timeline.stills_s, "a still picture"):
+            if times := [f"{start_s:.2f} to {end_s:.2f} s" for start_s, end_s in spans]:
+                self.reporter.note(f"{self.video.video_id} is {state} from {listed(times)}.")
+        short_side, fps = min(scanned.width, scanned.height), timeline.average_fps
         if fps < DATASET_FPS or short_side < DATASET_HEIGHT:
-            refusal = "; --fps 60 will be refused" if fps < DATASET_FPS else ""
+            refusal = (
+                "; --fps 60 will be refused"
+                if fps < DATASET_FPS and not timeline.can_give(60)
+                else ""
+            )
             quality = f"{short_side}p at {fps:.4g} fps, below 720p60{refusal}."
             self.remarks.add(self.video.video_id, f"{quality} {retry_advice or ''}".strip())
 
@@ -119,6 +127,7 @@ class LocalUnit:
             height=scanned.height,
             fps=timeline.average_fps,
             duration_s=timeline.duration_s,
+            corrections=scanned.corrections,
         )
         video = identified(found, self.video)
         index_path = self.store.frame_index_path(video).relative_to(self.store.root)

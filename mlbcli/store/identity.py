@@ -14,6 +14,7 @@ from mlbcli.core.records import ASSUMED_LENGTH, DONE, FAILED, MISSING, STALE, Cl
 from mlbcli.core.timeline import lies_in
 from mlbcli.store.files import content_fingerprint, file_stamp
 from mlbcli.store.layout import Store
+from mlbcli.store.misread import was_misread
 from mlbcli.video.media.parts import Parts
 
 
@@ -111,6 +112,9 @@ def identified(found: Video, before: Video) -> Video:
     else:
         is_same = found.header_fingerprint == before.header_fingerprint
     own = found.file_fingerprint or found.header_fingerprint
+    if found.corrections:  # What was made from the uncorrected pictures is of another video.
+        is_same &= found.corrections == before.corrections
+        own = fingerprint(own, found.corrections)
     return replace(found, fingerprint=before.fingerprint if is_same else own)
 
 
@@ -150,6 +154,11 @@ def as_found(root: Path, video: Video) -> Video:
     if is_touched and (digest := content_fingerprint(path)) != video.file_fingerprint:
         error = f"{video.path} has changed since it was verified. Run: mlb download"
         return replace(video, status=STALE, error=error, fingerprint=digest)
+    content = video.file_fingerprint or ""
+    if video.corrections is None and path.is_file() and was_misread(path, content):
+        video = replace(video, fingerprint=fingerprint(content, "misread"))
+        error = f"An earlier mlb read {video.path} wrongly. Run: mlb download"
+        return replace(video, status=STALE, error=error) if video.status == DONE else video
     return video
 
 

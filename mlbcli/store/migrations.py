@@ -25,7 +25,7 @@ _ADDED_COLUMNS: dict[str, dict[str, Callable[[Fields], object]]] = {
         # Every video was a whole file, and was known by that file's content.
         "file_fingerprint": itemgetter("fingerprint"),
         **dict.fromkeys(("header_fingerprint", "stream_fingerprint"), lambda video: None),
-        **dict.fromkeys(("file_stamp", "parts", "fetched_s"), lambda video: None),
+        **dict.fromkeys(("file_stamp", "parts", "fetched_s", "corrections"), lambda video: None),
     },
     "feature_sets": {
         "framewise": lambda known: bool(known["stream"]) and not known["sees_context"]

@@ -1,4 +1,5 @@
 import random
+from dataclasses import replace
 from fractions import Fraction
 
 import numpy as np
@@ -54,14 +55,25 @@ def test_a_rate_well_above_the_source_is_refused():
         timeline(30, 100).sampling(60)
 
 
-def test_clips_past_the_end_or_across_a_hole_are_refused():
-    whole = timeline(25, 250)
-    assert len(whole.frames_between(9, 10)) == 25
-    with pytest.raises(MlbError, match=r"frames end at 10\.00 s"):
-        whole.frames_between(9, 10.04)
-    holed = Timeline(np.delete(whole.times, slice(100, 150)))
+def test_a_clip_ends_with_the_video_at_about_its_end_or_its_files():
+    whole = replace(timeline(30, 300), stated_end=12_345_000)
+    for end_s in (10, 10.06, 10.1, 12.3, 12.35):
+        assert whole.frames_between(9, end_s) == range(270, 300)
+        assert whole.sampling(25).between(9, end_s) == range(225, 250)
+    for span in ((9, 10.2), (9, 11.5), (9, 13), (10.5, 12.345)):
+        with pytest.raises(MlbError, match=r"frames end at 10\.00 s"):
+            whole.frames_between(*span)
+
+
+def test_a_pause_shows_its_last_picture_unless_it_is_damage():
+    paused = Timeline(np.delete(timeline(25, 250).times, slice(100, 150)))
+    assert paused.sampling(25).frames[98:152].tolist() == [98, *[99] * 51, 100, 101]
+    assert paused.sampling(25).times.tolist() == timeline(25, 250).times.tolist()
+    assert paused.sampling(5).frames[19:31].tolist() == [95, *[99] * 10, 100]
+    assert paused.frames_between(4.5, 5) == range(99, 100)
+    holed = paused.with_damage([range(100, 100)])
     assert len(holed.frames_between(3, 4)) == len(holed.frames_between(6, 7)) == 25
-    with pytest.raises(MlbError, match="no frames between"):
+    with pytest.raises(MlbError, match=r"no whole frames between 4\.00 and 6\.00 s"):
         holed.sampling(10).between(3, 5)
 
 

@@ -150,5 +150,8 @@ def test_negatives_and_a_models_rows_keep_to_their_game_or_pitcher(rule):
     ]
     split = split_clips(clips, rule)
     assert len({(clip.game, part) for clip, part in split.parts.items()}) == 10
-    assert Counter(clip.kind for clip in split.clips(Part.TEST)) == {"segmented": 10, "negative": 10}
+    assert Counter(clip.kind for clip in split.clips(Part.TEST)) == {
+        "segmented": 10,
+        "negative": 10,
+    }
     assert len(split.dropped) == 15

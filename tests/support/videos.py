@@ -3,6 +3,7 @@
 import subprocess
 from fractions import Fraction
 
+import av
 import imageio_ffmpeg
 import numpy as np
 
@@ -66,6 +67,27 @@ def write_video(path, frames, rate, *options):
     raw = ["-f", "rawvideo", "-pix_fmt", "rgb24", "-s", f"{width}x{height}", "-r", rate, "-i", "-"]
     ffmpeg(*raw, "-pix_fmt", "yuv420p", *options, path, stdin=frames.tobytes())
     return path
+
+
+def lose_packets(path, numbers, as_zeros=False):
+    """A copy without these packets, which are counted in file order.
+
+    A transport stream loses their bytes, and with `as_zeros` any file has them half overwritten.
+    """
+    target, content = path.with_stem(f"{path.stem}-harmed"), bytearray(path.read_bytes())
+    with av.open(str(path)) as file:
+        places = [(packet.pos, packet.size) for packet in file.demux(video=0)]
+    if as_zeros:
+        for start, size in (places[number] for number in numbers):
+            content[start + size // 2 : start + size] = bytes(size - size // 2)
+    elif path.suffix == ".ts":
+        del content[places[numbers.start][0] : places[numbers.stop][0]]
+    else:
+        dropping = f"noise=drop='between(n,{numbers[0]},{numbers[-1]})'"
+        ffmpeg("-i", path, "-c", "copy", "-bsf:v", dropping, target)
+        return target
+    target.write_bytes(content)
+    return target
 
 
 def decode(path, width=WIDTH, height=HEIGHT):

@@ -20,6 +20,7 @@ from mlbcli.store.costs import download_bytes
 from mlbcli.store.files import content_fingerprint
 from mlbcli.store.identity import is_fetched
 from mlbcli.store.layout import Store
+from mlbcli.video.media.frame_index import FrameIndex
 
 # More downloads at once invite a rate limit.
 DEFAULT_WORKERS = 2
@@ -82,7 +83,7 @@ def download(
                 outcome.count(row.video_id, row.error)
                 if row.status == DONE:
                     _remove_unused_parts(store, row)
-                    _name_late_clips(row, clips[row.video_id], reporter)
+                    _name_late_clips(store, row, clips[row.video_id], reporter)
                     on_ready(row.video_id)
 
         pool = workers.threads((job.workers or DEFAULT_WORKERS) if sizes else job.cores)
@@ -130,8 +131,8 @@ def _estimate_disk(store: Store, sizes: list[int], reporter: Reporter) -> None:
         )
 
 
-def _name_late_clips(video: Video, clips: list[Clip], reporter: Reporter) -> None:
-    ends_s = (clip.end_s for clip in clips if not clip.is_whole_file)
-    if late := sum(end_s > (video.duration_s or 0) + 0.5 / (video.fps or 1) for end_s in ends_s):
+def _name_late_clips(store: Store, video: Video, clips: list[Clip], reporter: Reporter) -> None:
+    timeline = FrameIndex.load(store.frame_index_path(video)).timeline
+    if late := sum(not (clip.is_whole_file or timeline.reaches(clip.end_s)) for clip in clips):
         end = f"{video.video_id} ends at {video.duration_s:.2f} s"
         reporter.note(f"{end}, so {counted(late, 'clip')} will fail.")

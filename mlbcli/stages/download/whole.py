@@ -67,7 +67,10 @@ def _verified(path: Path, remote: Remote) -> Scan:
     # well state the short size, though, so only the site's own listing excuses a cut-off file.
     if scanned.shortfall and not listed_size:
         raise MlbError(f"the file is incomplete: {scanned.shortfall}")
+    if scanned.is_stopped and size not in (listed_size, remote.size):
+        raise MlbError("the file is incomplete: it ends inside a frame")
     duration_s, stated_s = scanned.index.timeline.duration_s, remote.info.get("duration") or 0
-    if size not in (listed_size, remote.size) and duration_s < stated_s - _DURATION_SLACK_S:
+    is_proven = size == listed_size or (size == remote.size and not scanned.is_stopped)
+    if not is_proven and duration_s < stated_s - _DURATION_SLACK_S:
         raise MlbError(f"{duration_s:.0f} s arrived of {stated_s:.0f} s")
     return scanned

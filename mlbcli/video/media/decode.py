@@ -63,6 +63,9 @@ class VideoReader:
         stamps, keyframes = self.index.stamps, self.index.keyframe_stamps
         needed = keyframes[keyframes.searchsorted(stamps[numbers], "right") - 1]
         can_seek = stamps.searchsorted(needed)[1:] > numbers[:-1] + _WORTH_A_SEEK
+        # A decoder cannot be led through damage.
+        damage_ends = [part.stop for part in self.index.timeline.damaged]
+        can_seek |= np.diff(np.searchsorted(damage_ends, numbers, "right")) > 0
         for run in np.split(numbers, np.flatnonzero(can_seek) + 1):
             yield from self._decode_run(run)
 
@@ -72,7 +75,7 @@ class VideoReader:
         decoder = self.stream.codec_context
         # Only in H.264 is a frame that says it is no reference certain not to be one.
         can_skip = decoder.name == "h264"
-        packets = self.packets(int(numbers[0]))
+        packets = _until_all(self.packets(int(numbers[0])), wanted)
         is_mpeg2 = decoder.name == "mpeg2video"
         # None makes the decoder give the frames that it still holds.
         for packet in chain(drained_at_size_changes(packets) if is_mpeg2 else packets, [None]):
@@ -101,6 +104,16 @@ class VideoReader:
         if timeline.absent:
             return MlbError(f"{problem} Run mlb download again, with --force.")
         return MlbError(f"{problem} Get a whole copy of it.")
+
+
+def _until_all(packets: Iterator[Packet], stamps: set[int]) -> Iterator[Packet]:
+    """No frame needs a later packet than its own, and damage there must not fail it."""
+    missing = set(stamps)
+    for packet in packets:
+        if not missing and packet.pts not in stamps:
+            return
+        missing.discard(packet.pts)
+        yield packet
 
 
 @contextmanager

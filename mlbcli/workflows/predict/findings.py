@@ -3,10 +3,23 @@
 from dataclasses import dataclass, field
 from pathlib import Path
 
+from mlbcli.core.timeline import Span
 from mlbcli.video.media.frame_index import FrameIndex
 
-# Start and end, in seconds of the video.
-Span = tuple[float, float]
+
+@dataclass(frozen=True, order=True)
+class Gap:
+    """A time without new frames. A still picture is read; a damaged stretch is not."""
+
+    start_s: float
+    end_s: float
+    damaged: bool
+
+    def describe(self, video: Path) -> str:
+        times = f"from {self.start_s:.2f} to {self.end_s:.2f} s"
+        if self.damaged:
+            return f"{video.name} is damaged {times}, so that gap was not read."
+        return f"{video.name} has no new frames {times}. That gap was read as a still picture."
 
 
 @dataclass(frozen=True)
@@ -49,6 +62,14 @@ class Findings:
     clips: list[Prediction] | None
     # Whether a run learnt from the demo's drawings.
     synthetic: bool = False
+    gaps: list[Gap] = field(default_factory=list)
+
+    @property
+    def problems(self) -> list[str]:
+        """What is missing from the answer, and why."""
+        return [gap.describe(self.video) for gap in self.gaps if gap.damaged] + [
+            f"{self.video.name} at {row.start_s:g} s: {row.error}" for row in self.rows if row.error
+        ]
 
     @property
     def rows(self) -> list[Prediction]:

@@ -5,8 +5,9 @@ from itertools import pairwise
 
 import numpy as np
 
+from mlbcli.core.timeline import Span, without
 from mlbcli.experiments.runs import Timing
-from mlbcli.workflows.predict.findings import Detection, Prediction, Span
+from mlbcli.workflows.predict.findings import Detection, Prediction
 
 # Of a window. Steps near its edge lack context, so they are taken from its neighbour.
 _OVERLAP = 0.25
@@ -25,6 +26,16 @@ def windows(span: Span, length_s: float) -> list[tuple[Span, Span]]:
     return [
         ((first_s, min(first_s + length_s, end_s)), used)
         for first_s, used in zip(starts_s, pairwise(borders_s), strict=True)
+    ]
+
+
+def around(whole: list[tuple[Span, Span]], gaps: list[Span]) -> list[tuple[Span, Span]]:
+    """Windows are cut at the gaps and not moved, so that damage changes no answer far from it."""
+    return [
+        ((start_s, end_s), (max(start_s, used[0]), min(end_s, used[1])))
+        for span, used in whole
+        for start_s, end_s in without(span, gaps)
+        if start_s < used[1] and end_s > used[0]
     ]
 
 

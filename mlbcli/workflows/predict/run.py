@@ -1,6 +1,7 @@
 """From a video to its events and its pitches."""
 
 import math
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
@@ -10,17 +11,17 @@ from mlbcli.core.errors import MlbError
 from mlbcli.core.limits import MAX_TIME_S
 from mlbcli.core.options import Job
 from mlbcli.core.progress import Reporter, clock
-from mlbcli.core.timeline import within
+from mlbcli.core.timeline import Span, within, without
 from mlbcli.models.metrics.bootstrap import Floats
 from mlbcli.models.metrics.events import propose, step_edges
 from mlbcli.models.metrics.scores import to_scores
 from mlbcli.models.tasks import Form, Task
 from mlbcli.store.feature_files import read_features, read_times
-from mlbcli.video.media.frame_index import FrameIndex
+from mlbcli.video.media.frame_index import FrameIndex, Scan
 from mlbcli.video.media.verify import verify
 from mlbcli.workflows.predict import layout
 from mlbcli.workflows.predict.ensemble import Ensemble, Member
-from mlbcli.workflows.predict.findings import Detection, Findings, Prediction, Span
+from mlbcli.workflows.predict.findings import Detection, Findings, Gap, Prediction
 from mlbcli.workflows.predict.scratch import ScratchWorkspace, scratch_workspace
 
 # Without detection, a video is one clip. Past both of these, it is surely more than one pitch.
@@ -35,9 +36,7 @@ class PredictOptions:
     end_s: float | None = None
 
 
-def open_source(
-    video: Path, ensemble: Ensemble, request: PredictOptions
-) -> tuple[FrameIndex, Span]:
+def open_source(video: Path, ensemble: Ensemble, request: PredictOptions) -> tuple[Scan, Span]:
     """Refuses a video that these runs cannot be asked about."""
     if not video.is_file():
         raise MlbError(f"There is no file {video}.")
@@ -45,7 +44,7 @@ def open_source(
         raise MlbError(
             f"The name {str(video)!a} is not UTF-8, so it cannot be recorded. Rename it."
         )
-    scanned = verify(video)
+    scanned = verify(video, may_be_damaged=True)
     timeline = scanned.index.timeline
     if scanned.shortfall and request.end_s is None:
         raise MlbError(
@@ -55,7 +54,9 @@ def open_source(
     ensemble.check_rate(video, timeline)
     start_s = request.start_s
     end_s = _last_s(scanned.index) if request.end_s is None else request.end_s
-    if not start_s < end_s <= min(timeline.duration_s + 0.5 / timeline.average_fps, MAX_TIME_S):
+    if end_s > timeline.duration_s and timeline.reaches(end_s):
+        end_s = _last_s(scanned.index)
+    if not start_s < end_s <= min(timeline.duration_s, MAX_TIME_S):
         raise MlbError(
             f"{start_s:g} to {end_s:g} s is not a part of {video.name}, which lasts "
             f"{timeline.duration_s:.2f} s."
@@ -67,25 +68,38 @@ def open_source(
             f"pitches of {ensemble.clip_s:.3g} s. Add a --run of the detect task, or give --start "
             "and --end."
         )
-    return scanned.index, (start_s, end_s)
+    return scanned, (start_s, end_s)
 
 
 def predict(
     video: Path, ensemble: Ensemble, request: PredictOptions, reporter: Reporter
 ) -> Findings:
     video = video.absolute()
-    index, span = open_source(video, ensemble, request)
-    key = span, [member.run.settings.features.fingerprint for member in ensemble.members]
+    scanned, span = open_source(video, ensemble, request)
+    index, unread = scanned.index, list[Span]()
+    features = [member.run.settings.features.fingerprint for member in ensemble.members]
+    key = span, features, *scanned.corrections
     with scratch_workspace(video, index, key, request.job, reporter) as scratch:
         events = clips = None
         if ensemble.detectors:
-            events = _events(scratch, ensemble.detectors, span, request.threshold)
+            events, unread = _events(scratch, ensemble.detectors, span, request.threshold)
         if ensemble.for_clips:
             whole = [Prediction(*span)]
             clips = whole if events is None else _pitches(events, ensemble, index, span)
             for members in ensemble.by_task.values() if clips else ():
                 _read_clips(scratch, members, ensemble.for_clips, clips, request.threshold)
-    return Findings(video, index, span, events, clips, ensemble.is_synthetic)
+    gaps = _gaps(scratch.index, span, unread)
+    for gap in gaps:
+        if not gap.damaged:
+            reporter.note(gap.describe(video))
+    return Findings(video, scratch.index, span, events, clips, ensemble.is_synthetic, gaps)
+
+
+def _gaps(index: FrameIndex, span: Span, unread: list[Span]) -> list[Gap]:
+    read = without(span, [*index.timeline.damaged_s, *unread])
+    stills = [(a, b) for a, b in index.timeline.stills_s if a < span[1] and b > span[0]]
+    damaged = [Gap(*gap, damaged=True) for gap in without(span, read)]
+    return sorted(damaged + [Gap(*still, damaged=False) for still in stills])
 
 
 def _last_s(index: FrameIndex) -> float:
@@ -109,31 +123,74 @@ def _logits(member: Member, file: Path | MlbError) -> Floats:
     return member.run.logits(read_features(file, member.run.card.window.reads_tail))
 
 
+def _failed(spans: Sequence[Span], files: list[Path | MlbError]) -> list[Span]:
+    return [span for span, file in zip(spans, files, strict=True) if isinstance(file, MlbError)]
+
+
+@dataclass(frozen=True)
+class _Steps:
+    """One detector's logits, and the parts of the video that it could not read."""
+
+    times_s: Floats
+    logits: Floats
+    unread: list[Span]
+
+
 def _step_logits(
     scratch: ScratchWorkspace, member: Member, peers: list[Member], span: Span
-) -> tuple[Floats, Floats]:
-    spans, used_parts = zip(*layout.windows(span, member.run.card.timing.clip_s), strict=True)
+) -> _Steps:
+    whole = layout.windows(span, member.run.card.timing.clip_s)
+    while True:
+        if not (windows := layout.around(whole, scratch.index.timeline.damaged_s)):
+            raise _all_damaged(scratch, span)
+        spans = [window for window, _ in windows]
+        files = scratch.feature_files(member, spans, peers)
+        if not scratch.finds_damage(_failed(spans, files)):
+            break
     times_s, logits = [], []
-    for file, used in zip(scratch.feature_files(member, spans, peers), used_parts, strict=True):
-        if isinstance(file, MlbError):
+    unread = list(scratch.index.timeline.damaged_s)
+    for (window, used), file in zip(windows, files, strict=True):
+        if not isinstance(file, MlbError):
+            is_used = within(own_times_s := read_times(file), *used)
+            times_s.append(own_times_s[is_used])
+            logits.append(_logits(member, file)[is_used])
+        elif (window, used) in whole:
             raise file
-        is_used = within(own_times_s := read_times(file), *used)
-        times_s.append(own_times_s[is_used])
-        logits.append(_logits(member, file)[is_used])
-    return np.concatenate(times_s), np.concatenate(logits)
+        else:  # What damage leaves of a window can be too short for the backbone.
+            unread.append(used)
+    if not times_s:
+        raise _all_damaged(scratch, span)
+    return _Steps(np.concatenate(times_s), np.concatenate(logits), unread)
+
+
+def _all_damaged(scratch: ScratchWorkspace, span: Span) -> MlbError:
+    return MlbError(f"{Gap(*span, damaged=True).describe(scratch.path)} Get a whole copy of it.")
 
 
 def _events(
     scratch: ScratchWorkspace, members: list[Member], span: Span, threshold: float
-) -> list[Detection]:
+) -> tuple[list[Detection], list[Span]]:
+    """The events, and the parts that were not read. No event reaches across one of those."""
     streams = [_step_logits(scratch, member, members, span) for member in members]
+    unread, events = [part for steps in streams for part in steps.unread], []
+    for stretch in without(span, unread):
+        inside = [(steps, within(steps.times_s, *stretch)) for steps in streams]
+        if all(is_in.any() for _, is_in in inside):
+            own = [(steps.times_s[is_in], steps.logits[is_in]) for steps, is_in in inside]
+            events += _events_in(stretch, own, members[0].run.classes, threshold)
+    return events, unread
+
+
+def _events_in(
+    span: Span, streams: list[tuple[Floats, Floats]], classes: Sequence[str], threshold: float
+) -> list[Detection]:
     times_s, events = streams[0][0], []
     edges_s = step_edges(times_s).clip(*span)
-    for number, label in enumerate(members[0].run.classes):
+    for number, label in enumerate(classes):
         logits = np.mean([np.interp(times_s, own_s, rows[:, number]) for own_s, rows in streams], 0)
         proposals = propose(to_scores(Form.MULTI_LABEL, logits), edges_s).tolist()
         events += [
-            Detection(label, round(start_s, 2), min(round(end_s, 2), span[1]), score)
+            Detection(label, max(round(start_s, 2), span[0]), min(round(end_s, 2), span[1]), score)
             for start_s, end_s, score in proposals
             if score >= threshold and end_s - start_s > 0.01
         ]
@@ -149,7 +206,12 @@ def _read_clips(
 ) -> None:
     """Fill in one task. A clip that any of its runs cannot read gets the reason instead."""
     spans = [(clip.start_s, clip.end_s) for clip in clips]
-    files = [scratch.feature_files(member, spans, peers) for member in members]
+    files = []
+    for member in members:
+        files.append(scratch.feature_files(member, spans, peers))
+        # Damage also fails the clips that share a chunk with it, until its place is known.
+        if scratch.finds_damage(_failed(spans, files[-1])):
+            files[-1] = scratch.feature_files(member, spans, peers)
     for clip, own in zip(clips, zip(*files, strict=True), strict=True):
         try:
             logits = list(map(_logits, members, own))

@@ -4,7 +4,7 @@ They lie in the user's cache until the prediction is whole, so that a killed one
 """
 
 import shutil
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
 from functools import partial
@@ -18,6 +18,7 @@ from mlbcli.core.options import DEFAULT_SIZE, Extraction, Job, Posing, Selection
 from mlbcli.core.pinned import user_cache
 from mlbcli.core.progress import Outcome, Reporter
 from mlbcli.core.records import DONE, Clip, Video
+from mlbcli.core.timeline import Span, union
 from mlbcli.stages.extract.stage import extract
 from mlbcli.stages.features.stage import Featuring, features
 from mlbcli.stages.pose.stage import find_poses
@@ -26,8 +27,8 @@ from mlbcli.store.files import content_fingerprint, rewriting
 from mlbcli.store.layout import Store
 from mlbcli.store.snapshot import Snapshot
 from mlbcli.video.media.frame_index import FrameIndex
+from mlbcli.video.media.verify import with_damage
 from mlbcli.workflows.predict.ensemble import Member
-from mlbcli.workflows.predict.findings import Span
 
 _VIDEO_ID = "video"
 
@@ -37,6 +38,7 @@ class ScratchWorkspace:
         self, folder: Path, video: Path, index: FrameIndex, job: Job, reporter: Reporter
     ) -> None:
         self.folder, self.index, self.job, self.reporter = folder, index, job, reporter
+        self.path = video
         self.video = Video(
             video_id=_VIDEO_ID,
             source=None,
@@ -76,6 +78,14 @@ class ScratchWorkspace:
             store.root / rows[key].path if key in rows else MlbError(outcome.failures[key])
             for key in (clip.clip_id for clip in clips)
         ]
+
+    def finds_damage(self, spans: Iterable[Span]) -> bool:
+        """Decode these spans. If any is damaged, `index` says where from now on."""
+        before = self.index.timeline
+        sound = (span for span in spans if not before.damage_in(*span))
+        for frames in union(before.frames_around(*span) for span in sound):
+            self.index = with_damage(self.path, self.index, frames)
+        return self.index.timeline.damaged != before.damaged
 
     def _compute(self, store: Store, job: Job, member: Member, peers: list[Member]) -> Outcome:
         wanted, method = member.run.settings.features, member.method

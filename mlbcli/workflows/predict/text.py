@@ -22,6 +22,7 @@ def to_object(found: Findings, ensemble: Ensemble) -> dict[str, Any]:
         "end_s": found.span[1],
         "runs": [member.run.name for member in ensemble.members],
         "synthetic": found.synthetic,
+        "gaps": list(map(asdict, found.gaps)),
         "events": None if found.events is None else list(map(asdict, found.events)),
         "clips": None if found.clips is None else list(map(_clip_object, found.clips)),
     }

@@ -7,7 +7,7 @@ from pathlib import Path
 import numpy as np
 
 from mlbcli.core.progress import Reporter
-from mlbcli.core.timeline import SECOND
+from mlbcli.core.timeline import SECOND, within
 from mlbcli.store.files import file_name, rewriting, shortened
 from mlbcli.video.media.cut import cut_clip
 from mlbcli.video.media.decode import read_video
@@ -23,7 +23,10 @@ _SMALLEST_TEXT = 10
 
 def write_overlay(found: Findings, path: Path, reporter: Reporter) -> None:
     timeline, rows = found.index.timeline, found.rows
-    numbers = np.array(timeline.frames_between(*found.span))
+    numbers = timeline.whole_frames()
+    numbers = numbers[within(timeline.times[numbers] / SECOND, *found.span)]
+    if not len(numbers):
+        numbers = np.array(timeline.frames_between(*found.span))
     starts_s, ends_s = np.array([(row.start_s, row.end_s) for row in rows]).reshape(-1, 2).T
 
     def drawn() -> Iterator[tuple[float, Pixels]]:
@@ -47,16 +50,18 @@ def write_overlay(found: Findings, path: Path, reporter: Reporter) -> None:
 
 
 def write_clips(found: Findings, folder: Path, reporter: Reporter) -> None:
-    """Exact cuts, with sound, named by video, start and labels."""
+    """Exact cuts, with sound, named by video, start and labels. A damaged row has none."""
+    timeline = found.index.timeline
+    rows = [row for row in found.rows if not timeline.damage_in(row.start_s, row.end_s)]
     with (
         read_video(found.video, found.index) as video,
         read_sound(found.video) as sound,
-        reporter.progress("clips", len(found.rows), "clips") as advance,
+        reporter.progress("clips", len(rows), "clips") as advance,
     ):
-        for row in found.rows:
+        for row in rows:
             labels = shortened(re.sub(r"\W+", "-", " ".join(row.labels or ["clip"])), 80)
             name = f"{shortened(file_name(found.video.stem), 120)}_{row.start_s:09.3f}_{labels}.mp4"
-            frames = found.index.timeline.frames_between(row.start_s, row.end_s)
+            frames = timeline.frames_between(row.start_s, row.end_s)
             with rewriting(folder / name) as draft:
                 cut_clip(video, sound, frames, draft, reencode=False)
             advance(1)

@@ -15,7 +15,7 @@ from mlbcli.workflows.predict.text import to_webvtt
 from tests.support.cli import Mlb
 from tests.support.lamps import BACKBONE, FPS, LAMPS, write_game
 from tests.support.planted import in_format_2, plant
-from tests.support.videos import decode
+from tests.support.videos import decode, ffmpeg, lose_packets
 
 UNSEEN = ["strike", "strike", "ball", "strike", "ball", "ball", "strike"]
 LOG = ("--run", "frame", "--run", "type", "--run", "speed")
@@ -106,6 +106,28 @@ def test_a_part_of_a_video_invents_no_pitch_and_moves_none(lamps, unseen):
 
     assert clips(1.9, 3.3) == []
     assert clips(3.9, 6.9) == [(3, "curveball"), (6, "fastball")]
+
+
+@pytest.mark.parametrize("harm", ["dropout", "zeros", "still"])
+def test_a_gap_is_named_and_the_rest_is_answered(lamps, unseen, tmp_path, harm):
+    """The gap follows the second pitch's lamp, and ends at the keyframe where the third begins."""
+    video = tmp_path / ("v.ts" if harm == "dropout" else "v.mp4")
+    pause = ["-vf", "select='not(between(n,57,71))'", "-fps_mode", "passthrough"]
+    keyframes = "-force_key_frames", "3,4.5,6", "-sc_threshold", 0, "-bf", 0
+    ffmpeg("-t", 8, "-i", unseen, *keyframes, *(pause if harm == "still" else []), video)
+    if harm != "still":
+        lost = range(57, 71) if harm == "dropout" else range(54, 55)
+        video = lose_packets(video, lost, as_zeros=harm == "zeros")
+    extras = "--clips", tmp_path / "cuts", "--overlay", tmp_path / "o.mp4", "--workers", 1
+    reply = lamps(
+        "predict", video, "--run", "frame", *extras, "--json", status=int(harm != "still")
+    )
+    (gap,) = reply.json[0]["gaps"]
+    assert (gap["start_s"], gap["end_s"]) == pytest.approx((4.6, 6), abs=0.16)
+    assert gap["damaged"] == (harm != "still")
+    assert f"from {gap['start_s']:.2f} to 6.00 s" in reply.err
+    assert [event["label"] for event in reply.json[0]["events"]] == UNSEEN[:3]
+    assert len(list((tmp_path / "cuts").iterdir())) == 3
 
 
 def test_a_label_stays_text_in_subtitles():
