@@ -105,7 +105,7 @@ def _clip_notes(found: Findings) -> Iterator[str]:
     if repaired := {video for counts in clips.values() for video in counts["repaired_videos"]}:
         yield (
             f"Times in {' and '.join(sorted(repaired))} had wrapped at midnight; a day was added. "
-            "That is inferred, not seen on video. "
+            "That has not been seen on video. "
             f"{captions['repaired_clips_ending_later']} of those clips end after their game's "
             "captions, and so perhaps after its video."
         )

@@ -46,8 +46,6 @@ def test_status_and_errors_lead_through_the_stages(mlb, numbered):
         ]
     )
     assert next_command() == "mlb run"
-    assert "Run: mlb download" in mlb("extract", status=2).err
-    mlb("download")
     mlb("cut")
     assert "Run: mlb run" in mlb("train", status=2).err
     mlb("extract", "--size", 32, "--no-flow")

@@ -25,6 +25,7 @@ def random_clips(seed):
                 end_s=start + (4 if is_negative else 7),
                 subset=None if is_negative else chance.choice(["training"] * 4 + ["testing"]),
                 labels=(chance.choice(["ball", "strike"]),),
+                pitcher=None if is_negative else f"pitcher{int(start) // 100}",
             )
         )
     return clips
@@ -53,7 +54,7 @@ def released(real_data):
     ]
 
 
-@pytest.mark.parametrize("rule", [SplitRule.CLEAN, SplitRule.GAME])
+@pytest.mark.parametrize("rule", [SplitRule.CLEAN, SplitRule.GAME, SplitRule.PITCHER])
 @pytest.mark.parametrize("seed", range(6))
 def test_no_frame_is_in_two_parts(rule, seed):
     clips = random_clips(seed)
@@ -149,7 +150,8 @@ def test_model_labelled_clips_are_only_trained_on_and_move_no_other(rule, seed):
         replace(
             clip,
             clip_id=f"guess{clip.clip_id}",
-            video_id=f"game{chance.randrange(9)}",
+            video_id=(video_id := f"game{chance.randrange(9)}"),
+            game=video_id,
             subset=chance.choice([None, "training", "validation", "testing"]),
             flags=("model-labelled",),
         )

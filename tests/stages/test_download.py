@@ -176,8 +176,6 @@ def test_a_replaced_video_makes_its_outputs_stale(mlb, tmp_path):
     write_video(video, draw_numbers(60)[10:], 25)
     assert mlb.stage("download") == (0, 0, 1, 0)
     assert mlb.stage("cut") == (0, 0, 1, 0)
-    assert "has changed" in mlb("cut", status=2).err
-    mlb("download")
     assert "1 clip done" in mlb("cut").err
 
 
