@@ -141,6 +141,11 @@ class Training:
     epochs: int = DEFAULT_EPOCHS
     seed: int = 0
     games: tuple[str, ...] = ()
+    # With None, these are the recipe's or the head's own.
+    lr: float | None = None
+    batch_size: int | None = None
+    hidden: int | None = None
+    dropout: float | None = None
 
 
 @dataclass(frozen=True, kw_only=True)

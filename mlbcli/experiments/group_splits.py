@@ -56,8 +56,8 @@ def _lone_group(name: str, rule: SplitRule) -> str:
     if rule is SplitRule.PITCHER:
         return f'All clips are of "{name}". Add another pitcher, or use --split game.'
     return (
-        f'All clips to be split by game are from "{name}", or copies of it. Add another game or '
-        "video, or give the clips a subset column and use --split clean."
+        f'All clips to be split by game are from "{name}", or copies of it. Add another video '
+        "or game, or give the clips a subset column and use --split clean."
     )
 
 
