@@ -10,10 +10,9 @@ from mlbcli.annotations.clip_folder import ClipFiles, read_clip_folder
 from mlbcli.annotations.collection import Annotations
 from mlbcli.annotations.json_layouts import read_released
 from mlbcli.annotations.json_values import read_object
-from mlbcli.annotations.sheets import TEXT_SUFFIXES, WORKBOOK_SUFFIXES
+from mlbcli.annotations.sheets import TEXT_SUFFIXES, WORKBOOK_SUFFIXES, check_size
 from mlbcli.annotations.spreadsheet import read_spreadsheet
 from mlbcli.core.errors import MlbError
-from mlbcli.core.limits import MAX_ANNOTATION_BYTES
 from mlbcli.core.options import TableOptions
 
 _SUFFIXES = (".json", *TEXT_SUFFIXES, *WORKBOOK_SUFFIXES)
@@ -41,8 +40,7 @@ def annotation_files(paths: list[Path]) -> list[Path]:
         else:
             files.append(path)
     for file in files:
-        if file.stat().st_size > MAX_ANNOTATION_BYTES:
-            raise MlbError(f"{file} is over the limit of {MAX_ANNOTATION_BYTES // 10**6} MB.")
+        check_size(file)
     return list(dict.fromkeys(file.parent.resolve() / file.name for file in files))
 
 

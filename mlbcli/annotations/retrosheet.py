@@ -6,9 +6,8 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from mlbcli.annotations.pitches import FOUL_TIP
-from mlbcli.annotations.sheets import read_text
+from mlbcli.annotations.sheets import check_size, read_text
 from mlbcli.core.errors import MlbError
-from mlbcli.core.limits import MAX_ANNOTATION_BYTES
 from mlbcli.core.pinned import fetch_pinned
 
 MIRROR_URL = (
@@ -76,8 +75,7 @@ def event_files(path: Path) -> list[Path]:
 def read_games(files: list[Path]) -> dict[str, list[Pitch]]:
     games: dict[str, _Game] = {}
     for file in files:
-        if file.stat().st_size > MAX_ANNOTATION_BYTES:
-            raise MlbError(f"{file} is over the limit of {MAX_ANNOTATION_BYTES // 10**6} MB.")
+        check_size(file)
         game, records = None, csv.reader(read_text(file).splitlines())
         try:
             for kind, *fields in filter(None, records):

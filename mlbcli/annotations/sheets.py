@@ -11,7 +11,7 @@ from pathlib import Path
 
 from mlbcli.annotations.columns import fields_named
 from mlbcli.core.errors import MlbError
-from mlbcli.core.limits import MAX_CLIPS
+from mlbcli.core.limits import MAX_ANNOTATION_BYTES, MAX_CLIPS
 
 TEXT_SUFFIXES, WORKBOOK_SUFFIXES = (".csv", ".tsv"), (".xlsx", ".xlsm", ".xls", ".ods")
 _HEADER_SEARCH_ROWS = 20
@@ -30,6 +30,11 @@ class Sheet:
     columns: list[list[str]]
     # It hints at the decimal mark.
     delimiter: str
+
+
+def check_size(path: Path) -> None:
+    if path.stat().st_size > MAX_ANNOTATION_BYTES:
+        raise MlbError(f"{path} is over the limit of {MAX_ANNOTATION_BYTES // 10**6} MB.")
 
 
 def read_text(path: Path) -> str:

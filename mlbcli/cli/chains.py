@@ -10,7 +10,9 @@ from mlbcli.cli import parameters as p
 from mlbcli.cli.groups import From, command
 from mlbcli.cli.looking import report
 from mlbcli.cli.models import evaluate
+from mlbcli.cli.training_options import make_requests
 from mlbcli.core.devices import job_devices
+from mlbcli.core.errors import MlbError
 from mlbcli.core.names import Format
 from mlbcli.core.options import Job, TrainRequest
 from mlbcli.models.tasks import task_named
@@ -20,6 +22,16 @@ if TYPE_CHECKING:
 
 PAPER_TABLES = 9
 DEMO_FOLDER = "mlb-demo"
+_FIXED_BY_THE_PAPERS = (
+    "task",
+    "head",
+    "features",
+    "recipe",
+    "lr",
+    "batch_size",
+    "hidden",
+    "dropout",
+)
 
 DryRun = Annotated[
     bool, Option("--dry-run", help="Show what is missing, with its bytes, disk and time, and stop.")
@@ -33,7 +45,7 @@ commands = Typer()
 def run(
     store: p.Workspace,
     reporter: p.Console,
-    request: Annotated[TrainRequest, From(p.make_request)],
+    requests: Annotated[list[TrainRequest], From(make_requests)],
     form: p.OutputFormat,
     access: p.Credentials,
     job: ChainJob,
@@ -61,7 +73,7 @@ def run(
     from mlbcli.workflows.planner.plan import Plan
     from mlbcli.workflows.planner.task_goal import FeatureChoice, check_plan, task_goal
 
-    job = replace(job, selection=replace(job.selection, task=task_named(request.task).name))
+    job = replace(job, selection=replace(job.selection, task=task_named(requests[0].task).name))
     job_devices(job)
     if paths:
         reporter.note(index(store, Indexing(paths), reporter))
@@ -69,12 +81,16 @@ def run(
 
     experiments = Experiments(Snapshot(store))
     choice = FeatureChoice(backbone, p.streams_of(stream), fps, size, crop)
-    plan = Plan(experiments, replace(task_goal(experiments, request, job, choice), folder=folder))
+    goals = [task_goal(experiments, request, job, choice) for request in requests]
+    runs = {run: method for goal in goals for run, method in goal.runs.items()}
+    plan = Plan(experiments, replace(goals[0], runs=runs, folder=folder))
     check_plan(plan, reporter, fetch_weights=not dry_run)
     if dry_run:
         return _print_plan(plan, form)
     progress = carry_out(plan, reporter, access)
     evaluate(store, reporter, form, list(progress.runs.values()))
+    if len(requests) > 1:
+        reporter.done(f"Next: mlb compare {shlex.join(dict.fromkeys(progress.runs.values()))}")
     if not progress.complete:
         raise Exit(1)
 
@@ -92,9 +108,7 @@ def _print_plan(plan: "Plan", form: Format) -> None:
 def reproduce(
     store: p.Workspace,
     reporter: p.Console,
-    training: Annotated[
-        TrainRequest, From(p.make_request, without=("task", "head", "features", "recipe", "seed"))
-    ],
+    trainings: Annotated[list[TrainRequest], From(make_requests, without=_FIXED_BY_THE_PAPERS)],
     form: p.OutputFormat,
     access: p.Credentials,
     job: ChainJob,
@@ -128,7 +142,10 @@ def reproduce(
     from mlbcli.workflows.planner.carry_out import carry_out
 
     numbers = tuple(sorted(set(tables or range(1, PAPER_TABLES + 1))))
-    request = Reproduction(numbers, job, training, backbone, size)
+    if len({each.epochs for each in trainings}) > 1:
+        raise MlbError("mlb reproduce takes one number of --epochs. Only --seed may be a list.")
+    seeds = tuple(each.seed for each in trainings)
+    request = Reproduction(numbers, job, trainings[0], backbone, size, seeds)
     request.check()
     index_if_needed(store, reporter)
     plan, impossible = request.plan(store)

@@ -159,7 +159,7 @@ class ConsoleReporter(Reporter):
             raise typer.Exit(1)
 
     @contextmanager
-    def _bar(self, title: str) -> Iterator[Callable[[float, float | None, str], None]]:
+    def bar(self, title: str) -> Iterator[Callable[[float, float | None, str], None]]:
         """Without a terminal, as in a batch job, a bar becomes a line now and then."""
         started_at = logged_at = time.monotonic()
         with self._adding:
@@ -186,7 +186,7 @@ class ConsoleReporter(Reporter):
     @contextmanager
     def progress(self, title: str, total: float, unit: str) -> Iterator[Advance]:
         done = 0.0
-        with self._bar(title) as show:
+        with self.bar(title) as show:
 
             def advance(amount: float) -> None:
                 nonlocal done
@@ -198,7 +198,7 @@ class ConsoleReporter(Reporter):
 
     @contextmanager
     def transfer(self, title: str) -> Iterator[Callable[[int, int | None], None]]:
-        with self._bar(title) as show:
+        with self.bar(title) as show:
             yield lambda held, total: show(
                 held, total, byte_size(held) + (f" of {byte_size(total)}" if total else "")
             )

@@ -22,6 +22,7 @@ class Exportable(StrEnum):
     CLIPS = "clips"
     ANNOTATIONS = "annotations"
     DETECTIONS = "detections"
+    PREDICTIONS = "predictions"
     FEATURES = "features"
     FRAMES = "frames"
 
@@ -30,6 +31,7 @@ _SUFFIXES = {
     Exportable.CLIPS: ".csv",
     Exportable.ANNOTATIONS: ".json",
     Exportable.DETECTIONS: ".json",
+    Exportable.PREDICTIONS: ".csv",
 }
 
 
@@ -124,6 +126,7 @@ def export(
     Example: mlb export frames --kind segmented --output rawframes
     """
     from mlbcli.cli.console import to_json, write_text
+    from mlbcli.experiments.results import Result
     from mlbcli.experiments.task_inputs import Experiments
     from mlbcli.output.export import arrays, tables
     from mlbcli.output.table import to_csv
@@ -134,8 +137,10 @@ def export(
     experiments = Experiments(snapshot := Snapshot(store))
     sets, limit = experiments.sets, job.selection.limit
     clips = select_clips(snapshot.clips.values(), job.selection)
-    if what is not Exportable.ANNOTATIONS and (what is Exportable.DETECTIONS) != bool(run):
-        raise MlbError("mlb export detections and --run RUN go together.")
+    is_of_run = what in (Exportable.DETECTIONS, Exportable.PREDICTIONS)
+    if what is not Exportable.ANNOTATIONS and is_of_run != bool(run):
+        raise MlbError("mlb export detections or predictions, and --run RUN, go together.")
+    folder = tables.current_run(experiments, run) if run else None
     if what is Exportable.FEATURES and not features:
         if not sets.sets:
             raise MlbError("There are no features yet. Run: mlb features")
@@ -143,21 +148,26 @@ def export(
             raise MlbError(f"Give --features NAME (have: {listed(sorted(sets.sets))}).")
         (features,) = sets.sets
     suffix = _SUFFIXES.get(what, "")
+    if folder and task_named(folder.card.settings.task).per_step:
+        suffix = ".json" if what is Exportable.PREDICTIONS else suffix
     name = "-".join(filter(None, [what.value, features or (run and Path(run).name)]))
     output = output or store.root / "exports" / f"{file_name(name)}{suffix}"
     if suffix and output.suffix.lower() != suffix:
         raise MlbError(f"{output} must end in {suffix}.")
     p.check_free(output, force, is_folder=not suffix)
 
-    outcomes, folder = [], tables.current_run(experiments, run) if run else None
+    outcomes = []
     if what is Exportable.CLIPS:
         write_text(to_csv(tables.clip_rows(store, clips[:limit])), output)
     elif what is Exportable.ANNOTATIONS:
         games = job.selection.games
         parts = folder.split() if folder else tables.parts_by_rule(snapshot, split, games, reporter)
         write_text(to_json(tables.annotations(store, clips[:limit], parts)), output)
+    elif folder and suffix == ".csv":
+        write_text(to_csv(tables.prediction_rows(Result.of(folder), clips, limit)), output)
     elif folder:
-        write_text(to_json(tables.detections(folder, clips, limit)), output)
+        in_full = what is Exportable.PREDICTIONS
+        write_text(to_json(tables.detections(Result.of(folder), clips, limit, in_full)), output)
         truth = shlex.join(["mlb", "export", "annotations", "--run", run or ""])
         reporter.note(f"Score them against the testing subset of: {truth}")
     elif what is Exportable.FEATURES:

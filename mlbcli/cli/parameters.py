@@ -1,8 +1,6 @@
 """Options that several commands share."""
 
 import math
-from collections.abc import Callable
-from dataclasses import replace
 from enum import StrEnum
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
@@ -13,19 +11,16 @@ from typer import Argument, Option
 from mlbcli.cli.groups import From
 from mlbcli.core.errors import MlbError
 from mlbcli.core.limits import MAX_FPS, MAX_SIZE, MIN_FPS, MIN_SIZE
-from mlbcli.core.names import Crop, Format, Kind, RecipeName, SplitRule, Stream
+from mlbcli.core.names import Crop, Format, Kind, SplitRule, Stream
 from mlbcli.core.options import (
     DEFAULT_BACKBONE,
     DEFAULT_RETRIES,
     Access,
     Job,
     Selection,
-    Training,
-    TrainRequest,
     rounded_rate,
 )
 from mlbcli.models.backbones.catalogue import BACKBONE_NAMES
-from mlbcli.models.heads.catalogue import DEFAULT_FOR_POSE, HEADS, HeadSpec
 from mlbcli.models.tasks import TASKS, task_named
 
 if TYPE_CHECKING:
@@ -49,23 +44,6 @@ def a_folder(path: Path | None) -> Path | None:
     if path and not path.is_dir():
         raise MlbError(f"There is no folder {path}.")
     return path
-
-
-def _heads(wanted: Callable[[HeadSpec], object]) -> str:
-    return ", ".join(name for name, spec in HEADS.items() if wanted(spec))
-
-
-def _head_help() -> str:
-    usual = TASKS[Training.task].default_head
-    others = "".join(
-        f"{t.default_head} for {t.name}, " for t in TASKS.values() if t.default_head != usual
-    )
-    return (
-        f"{_heads(lambda head: head.for_clips and not head.takes_skeletons)}. "
-        f"For detect also {_heads(lambda head: not head.for_clips)}. "
-        f"For pose also {_heads(lambda head: head.takes_skeletons)}. "
-        f"By default {DEFAULT_FOR_POSE} for pose, {others}and otherwise {usual}."
-    )
 
 
 Games = Annotated[
@@ -121,15 +99,15 @@ def streams_of(option: Streams | None) -> tuple[Stream, ...] | None:
     return tuple(each for each in Stream if option in (each.value, Streams.BOTH)) or None
 
 
-def _split_list(values: list[str] | None) -> tuple[str, ...]:
+def split_list(values: list[str] | None) -> tuple[str, ...]:
     items = (item.strip() for value in values or () for item in value.split(","))
     return tuple(dict.fromkeys(filter(None, items)))
 
 
-def _game_ids(games: list[str] | None) -> tuple[str, ...]:
-    if games and not _split_list(games):
+def game_ids(games: list[str] | None) -> tuple[str, ...]:
+    if games and not split_list(games):
         raise MlbError("--games is empty. Give ids of games or videos, or leave it out for all.")
-    return _split_list(games)
+    return split_list(games)
 
 
 def make_job(
@@ -151,35 +129,10 @@ def make_job(
 ) -> Job:
     if task is not None:
         task_named(task)
-    if unknown := [name for name in _split_list(kinds) if name not in list(Kind)]:
+    if unknown := [name for name in split_list(kinds) if name not in list(Kind)]:
         raise MlbError(f'Unknown kind "{unknown[0]}". Use {", ".join(Kind)}.')
-    selection = Selection(_game_ids(games), tuple(map(Kind, _split_list(kinds))), limit, task=task)
+    selection = Selection(game_ids(games), tuple(map(Kind, split_list(kinds))), limit, task=task)
     return Job(selection, workers, force, device, cluster)
-
-
-def make_request(
-    task: Annotated[str, Option(metavar="NAME", help=f"{', '.join(TASKS)}.")] = Training.task,
-    head: Annotated[str, Option(metavar="NAME", help=_head_help(), show_default=False)] = "",
-    features: Annotated[
-        str | None,
-        Option(
-            metavar="NAME", help="A stored feature set, or pose; by default, what suits the task."
-        ),
-    ] = None,
-    split: SplitOption = Training.split,
-    epochs: Annotated[
-        int, Option(min=1, max=10_000, metavar="N", help="Passes over the training part.")
-    ] = Training.epochs,
-    recipe: Annotated[
-        RecipeName, Option(help="Our learning rates and dropout, or the paper's.")
-    ] = Training.recipe,
-    seed: Annotated[
-        int, Option(min=0, max=2**32 - 1, metavar="N", help="Seeds the weights and batch order.")
-    ] = Training.seed,
-    games: Games = None,
-) -> TrainRequest:
-    """Each option fills the field of its name."""
-    return replace(TrainRequest(**locals()), games=_game_ids(games))
 
 
 def make_access(

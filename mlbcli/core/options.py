@@ -7,7 +7,7 @@ import shlex
 from collections.abc import Callable
 from dataclasses import dataclass
 from pkgutil import resolve_name
-from typing import Any
+from typing import Any, NamedTuple
 
 from mlbcli.core.names import Kind, PoseModel, RecipeName, SpeedUnit, SplitRule, Stream, TimeForm
 
@@ -129,6 +129,11 @@ class Posing:
 Method = Encoding | Posing
 
 
+class Fold(NamedTuple):
+    number: int
+    of: int
+
+
 @dataclass(frozen=True, kw_only=True)
 class Training:
     """The options that a run's result depends on. A stored run that lacks one has its default."""
@@ -146,6 +151,16 @@ class Training:
     batch_size: int | None = None
     hidden: int | None = None
     dropout: float | None = None
+    # With a number, the run is that many models, which together are tested on every clip.
+    folds: int | None = None
+
+    @property
+    def all_folds(self) -> list[Fold | None]:
+        return [Fold(n + 1, self.folds) for n in range(self.folds)] if self.folds else [None]
+
+
+# The options of `Training` that tune a model. The validation part chooses among their values.
+TUNED = ("recipe", "epochs", "lr", "batch_size", "hidden", "dropout")
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -160,7 +175,10 @@ def command_line(command: str, options: object, defaults: object, *names: str) -
     for name in names:
         if (value := getattr(options, name)) != getattr(defaults, name, None):
             text = ",".join(value) if isinstance(value, tuple) else value
-            words += [f"--{name}", f"{value:g}" if isinstance(value, float) else str(text)]
+            words += [
+                f"--{name.replace('_', '-')}",
+                f"{value:g}" if isinstance(value, float) else str(text),
+            ]
     return shlex.join(words)
 
 

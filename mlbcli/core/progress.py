@@ -25,6 +25,11 @@ class Reporter:
         yield lambda amount: None
 
     @contextmanager
+    def bar(self, title: str) -> Iterator[Callable[[float, float | None, str], None]]:
+        """Takes what is done, the total and a text to show."""
+        yield lambda done, total, text: None
+
+    @contextmanager
     def transfer(self, title: str) -> Iterator[Callable[[int, int | None], None]]:
         """Takes the bytes held and the total, as a download can start over."""
         yield lambda held, total: None

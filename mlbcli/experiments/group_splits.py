@@ -4,7 +4,8 @@ from collections import defaultdict
 
 from mlbcli.core.errors import MlbError
 from mlbcli.core.names import Kind, Part, SplitRule
-from mlbcli.core.options import fingerprint
+from mlbcli.core.options import Fold, fingerprint
+from mlbcli.core.progress import counted
 from mlbcli.core.records import Clip
 
 TEST_SHARE = 0.2
@@ -28,7 +29,11 @@ def group_of(clip: Clip, rule: SplitRule) -> str | None:
 
 
 def parts_by_group(
-    clips: list[Clip], rule: SplitRule, with_negatives: set[str], has_test_part: bool
+    clips: list[Clip],
+    rule: SplitRule,
+    with_negatives: set[str],
+    has_test_part: bool,
+    fold: Fold | None,
 ) -> Parts:
     """Files with no game are dealt apart from games, and those with no annotation apart again.
 
@@ -42,14 +47,37 @@ def parts_by_group(
         pool = games if not is_file else bare if is_bare else files
         pool[group_of(clip, rule) or ""].append(clip)
     main = max(games, files, key=len) or bare
+    if fold and 0 < len(main) < fold.of and not has_test_part:
+        groups = counted(len(main), "pitcher" if rule is SplitRule.PITCHER else "game")
+        raise MlbError(f"The clips are of {groups}, which is too few for {fold.of} folds.")
     # One group cannot be split, and need not be where there is a test part already.
     if len(main) == 1 and not has_test_part:
         raise MlbError(_lone_group(min(main), rule))
     parts: Parts = {}
     for pool in pools:
-        dealt = _deal(pool, rule, with_negatives) if len(pool) > 1 else {}
+        if fold:
+            dealt = dict.fromkeys(_tested_in(fold, pool), Part.TEST)
+        else:
+            dealt = _deal(pool, rule, with_negatives) if len(pool) > 1 else {}
         parts |= {clip: dealt.get(name, Part.TRAIN) for name, own in pool.items() for clip in own}
     return {clip: parts[clip] for clip in clips}
+
+
+def _first_video(clips: list[Clip]) -> str:
+    """It orders games in a way that giving them names does not change."""
+    return min(clip.video_id for clip in clips)
+
+
+def _tested_in(fold: Fold, groups: dict[str, list[Clip]]) -> list[str]:
+    """From the largest down, each group goes to the fold that has the fewest clips."""
+    sizes, tested = [0] * fold.of, []
+    for name in sorted(
+        groups, key=lambda name: (-len(groups[name]), rank(_first_video(groups[name])), name)
+    ):
+        sizes[lightest := sizes.index(min(sizes))] += len(groups[name])
+        if lightest == fold.number - 1:
+            tested.append(name)
+    return tested
 
 
 def _lone_group(name: str, rule: SplitRule) -> str:
@@ -67,8 +95,8 @@ def _deal(
     pairs = {(name, clip.video_id) for name, own in groups.items() for clip in own}
     if rule is not SplitRule.PITCHER and len(pairs) == len(groups) == len({v for _, v in pairs}):
         # Each is one video, and keeps its part when its game is given a name.
-        video_of = dict(pairs)
-        return _in_turn(sorted(groups, key=lambda name: rank(video_of[name])), with_negatives)
+        in_order = sorted(groups, key=lambda name: rank(_first_video(groups[name])))
+        return _in_turn(in_order, with_negatives)
     total = sum(map(len, groups.values()))
 
     def count(parts: dict[str, Part], wanted: Part) -> int:

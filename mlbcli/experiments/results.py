@@ -2,23 +2,29 @@
 
 import re
 from collections import defaultdict
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import pairwise
+from typing import TypeVar
 
 import numpy as np
-from numpy.typing import ArrayLike
 
 from mlbcli.core.errors import MlbError
 from mlbcli.core.names import Grouping, Part, Stream
+from mlbcli.core.records import Event
 from mlbcli.core.timeline import microseconds
-from mlbcli.experiments.runs import Predictions, Roster, RunCard, RunFolder, UsualAnswer
+from mlbcli.experiments.runs import Detection, Predictions, Roster, RunCard, RunFolder, UsualAnswer
 from mlbcli.experiments.task_inputs import Experiments
 from mlbcli.models.metrics.bootstrap import Floats, Games, Integers
+from mlbcli.models.metrics.events import propose_all
+from mlbcli.models.metrics.probabilities import area_under_roc, calibration_error
 from mlbcli.models.metrics.scores import Scores, event_scores, score, to_scores
 from mlbcli.models.tasks import Form, Task, task_named
 
 _STREAM_IN_NAME = r"(?<![a-z])(rgb|flow)(?![a-z])"
+
+AnyEvent = TypeVar("AnyEvent", bound=Event)
 
 
 @dataclass
@@ -29,6 +35,9 @@ class Result:
     card: RunCard
     predictions: Predictions
     is_stale: bool = False
+    # For `detect`: the true events and, from another model, the ones that it found.
+    events: Sequence[Event] = ()
+    detections: Sequence[Detection] = ()
 
     @classmethod
     def of(cls, folder: RunFolder, experiments: Experiments | None = None) -> "Result":
@@ -38,13 +47,9 @@ class Result:
         card, run = folder.card, folder.card.settings
         is_stale = bool(experiments and experiments.is_stale(card))
         if experiments and not is_stale:
-            inputs, features = (
-                experiments.inputs(run.task),
-                experiments.sets.named(run.features.name),
-            )
-            view = inputs.view(features, run.split, run.games)
-            card = replace(card, roster=inputs.roster(view, card.classes))
-        return cls([folder], card, folder.predictions(task_named(run.task).per_step), is_stale)
+            card = replace(card, roster=experiments.inputs(run.task).roster(run, card.classes))
+        events, found = list(folder.events.read().values()), list(folder.detections.read().values())
+        return cls([folder], card, folder.predictions(), is_stale, events, found)
 
     @property
     def name(self) -> str:
@@ -72,7 +77,8 @@ class Result:
     @property
     def clips_missing(self) -> int:
         """Test clips that could not be scored."""
-        return self.card.clips[Part.TEST] + self.card.missing[Part.TEST] - self.clips_scored
+        wanted = self.card.clips[Part.TEST] + self.card.missing[Part.TEST]
+        return wanted - self.clips_scored + self.card.unanswered
 
     @property
     def training_clips_missing(self) -> int:
@@ -86,7 +92,7 @@ class Result:
 
     @cached_property
     def roster(self) -> Roster:
-        return self.card.roster or Roster(self._videos, {}, 0, {})
+        return self.card.roster or Roster(self._videos, {}, 0, [{}])
 
     def _names(self, grouping: Grouping) -> list[str]:
         """For each clip. One with no game stands for itself, and one with no pitcher is empty."""
@@ -102,10 +108,10 @@ class Result:
     @cached_property
     def games(self) -> Games:
         """A file with no game is resampled as if it were one."""
-        _, of_row = self._numbered(Grouping.GAME)
+        names, of_row = self._numbered(Grouping.GAME)
         # In the order of their videos, so that naming the games changes no interval.
-        first_rows = np.unique(of_row, return_index=True)[1]
-        order = np.argsort(self.predictions.video_ids[first_rows], kind="stable")
+        videos = sorted(zip(self._videos.values(), self._names(Grouping.GAME), strict=True))
+        order = np.searchsorted(names, list(dict.fromkeys(game for _, game in videos)))
         return Games.resampled(np.argsort(order)[of_row])
 
     @property
@@ -124,16 +130,55 @@ class Result:
             if name
         }
 
+    def only(self, clip_ids: set[str]) -> "Result":
+        rows = np.array([clip_id in clip_ids for clip_id in self.predictions.clip_ids])
+        return replace(self, predictions=self.predictions.take(rows))
+
+    @cached_property
+    def truths(self) -> frozenset[tuple[object, ...]]:
+        """Each test clip with its game and its true answer. Pairing needs equal ones."""
+        classes, targets = np.array(self.card.classes), self.predictions.targets
+        if self.task.per_step:
+            events = defaultdict(set)
+            for event in self.events:
+                events[event.clip_id].add((event.label, event.start_s, event.end_s))
+            answers: list[object] = [frozenset(events[clip_id]) for clip_id in self._videos]
+        elif self.task.form is Form.REGRESSION:
+            answers = targets[:, 0].tolist()
+        else:
+            answers = [frozenset(classes[row > 0].tolist()) for row in targets]
+        return frozenset(zip(self._videos, self._names(Grouping.GAME), answers, strict=True))
+
     @cached_property
     def _true_events(self) -> dict[tuple[int, int], Floats]:
         """By clip and class number. An event that the annotations repeat counts once."""
-        numbers = {key: n for n, key in enumerate(dict.fromkeys(self.predictions.clip_ids))}
-        spans = defaultdict(set)
-        for event in self.folders[0].events.read().values():
+        return {
+            key: np.array(sorted({(event.start_s, event.end_s) for event in own}))
+            for key, own in self._by_clip_and_class(self.events).items()
+        }
+
+    def _by_clip_and_class(
+        self, events: Sequence[AnyEvent]
+    ) -> dict[tuple[int, int], list[AnyEvent]]:
+        numbers, grouped = {key: n for n, key in enumerate(self._videos)}, defaultdict(list)
+        for event in events:
             if event.clip_id in numbers:
-                key = numbers[event.clip_id], self.card.classes.index(event.label)
-                spans[key].add((event.start_s, event.end_s))
-        return {key: np.array(sorted(distinct)) for key, distinct in spans.items()}
+                grouped[numbers[event.clip_id], self.card.classes.index(event.label)].append(event)
+        return grouped
+
+    @cached_property
+    def proposals(self) -> dict[tuple[int, int], Floats]:
+        """For `detect`: rows of start, end and confidence, by clip and class number."""
+        if not self.card.settings.is_outside:
+            return self._propose(self.predictions.scores)
+        return {
+            key: np.array(sorted(((e.start_s, e.end_s, e.score) for e in own), key=lambda e: -e[2]))
+            for key, own in self._by_clip_and_class(self.detections).items()
+        }
+
+    def _propose(self, scores: Floats) -> dict[tuple[int, int], Floats]:
+        times_s = self.predictions.times_s
+        return {} if times_s is None else propose_all(scores, times_s, self.clip_rows)
 
     @cached_property
     def support(self) -> list[int]:
@@ -149,41 +194,49 @@ class Result:
 
     @cached_property
     def scores(self) -> Scores:
-        return self._score(to_scores(self.task.form, self.predictions.logits), self.games)
+        return self._score(self.predictions.scores, self.proposals, self.games)
 
     @cached_property
     def baseline(self) -> Scores:
         """The score of the best constant answer that the training part suggests."""
-        return self._guessing(self._common.mean, self._common.median)
+        return self.guessing(by_pitcher=False)
 
     @cached_property
     def pitcher_baseline(self) -> Scores | None:
         """The score of each pitcher's usual answer. A new pitcher gets the common one."""
-        pitchers = self._names(Grouping.PITCHER)
-        if not self.task.describes_the_pitch or not any(pitchers):
-            return None
-        usual = [self.roster.usual.get(name, self._common) for name in pitchers]
-        return self._guessing([each.mean for each in usual], [each.median for each in usual])
+        is_known = self.task.describes_the_pitch and any(self._names(Grouping.PITCHER))
+        return self.guessing(by_pitcher=True) if is_known else None
 
-    @property
-    def _common(self) -> UsualAnswer:
-        return UsualAnswer(self.card.target_mean, self.card.target_median)
-
-    def _guessing(self, means: ArrayLike, medians: ArrayLike) -> Scores:
-        games = replace(self.games, weights=self.games.weights[:1])
+    def guessing(self, by_pitcher: bool, resampled: bool = False) -> Scores:
+        """Each clip's guess comes from the training part of its own fold."""
+        usual = [UsualAnswer(self.card.target_mean, self.card.target_median)]
+        # Constants that differ by fold would rank the clips of a class, by chance.
+        if self.task.form is not Form.MULTI_LABEL:
+            folds, by_fold = self.predictions.folds.tolist(), self.card.fold_facts
+            pitchers = self._names(Grouping.PITCHER) if by_pitcher else [""] * len(folds)
+            pairs = zip(folds, pitchers, strict=True)
+            usual = [self.roster.usual[n].get(name, by_fold[n].usual) for n, name in pairs]
+        games = self.games if resampled else replace(self.games, weights=self.games.weights[:1])
         shape = self.predictions.targets.shape
-        scores = self._score(np.broadcast_to(means, shape), games)
+        means = np.broadcast_to([each.mean for each in usual], shape)
+        scores = self._score(means, self._propose(means), games)
         if self.task.form is Form.REGRESSION:
-            by_median = self._score(np.broadcast_to(medians, shape), games)
-            scores.overall["mae"] = by_median.overall["mae"]
+            medians = np.broadcast_to([each.median for each in usual], shape)
+            scores.overall["mae"] = self._score(medians, {}, games).overall["mae"]
         return scores
 
-    def _score(self, values: Floats, games: Games) -> Scores:
-        targets, times_s = self.predictions.targets, self.predictions.times_s
-        scores = score(self.task.form, values, targets, games, np.array(self.support))
-        if times_s is not None:
-            of_events = event_scores(values, times_s, self.clip_rows, self._true_events, games)
-            scores.overall |= of_events
+    def _score(
+        self, values: Floats, proposals: dict[tuple[int, int], Floats], games: Games
+    ) -> Scores:
+        form, targets = self.task.form, self.predictions.targets
+        scores = score(form, values, targets, games, np.array(self.support))
+        if self.task.per_step:
+            of_clips = Games(games.of_row[[rows.start for rows in self.clip_rows]], games.weights)
+            scores.overall |= event_scores(proposals, self._true_events, targets.shape[1], of_clips)
+        if form is not Form.REGRESSION:
+            scores.overall["ece"] = calibration_error(form, values, targets, games)
+            areas = map(area_under_roc, values.T, targets.T > 0)
+            scores.by_class["auc"] = np.array(list(areas))[:, None]
         return scores
 
 
@@ -245,5 +298,7 @@ def _fuse(first: Result, second: Result) -> Result | None:
     own, other = np.array(rows).T
     logits = (first.predictions.logits[own] + second.predictions.logits[other]) / 2
     folders = [r.folders[0] for r in sorted((first, second), key=lambda r: r.stream != Stream.RGB)]
-    predictions = replace(first.predictions.take(own), logits=logits)
-    return Result(folders, first.card, predictions, first.is_stale or second.is_stale)
+    scores = to_scores(first.task.form, logits)
+    predictions = replace(first.predictions.take(own), scores=scores, logits=logits)
+    is_stale = first.is_stale or second.is_stale
+    return replace(first, folders=folders, predictions=predictions, is_stale=is_stale)

@@ -3,7 +3,7 @@
 import json
 import re
 import shutil
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
 from typing import Any
@@ -15,11 +15,12 @@ from numpy.typing import NDArray
 
 from mlbcli.core.errors import MlbError
 from mlbcli.core.names import Part
-from mlbcli.core.options import Training
+from mlbcli.core.options import Fold, Training
 from mlbcli.core.progress import listed
 from mlbcli.core.records import Event, FeatureSet
 from mlbcli.experiments.task_view import Window
-from mlbcli.models.metrics.bootstrap import Floats
+from mlbcli.models.metrics.bootstrap import Floats, Integers
+from mlbcli.models.tasks import task_named
 from mlbcli.store.files import rewriting
 from mlbcli.store.manifest import Manifest
 from mlbcli.store.migrations import RUN_VERSION, migrate_run
@@ -27,11 +28,26 @@ from mlbcli.store.parquet import read_table, write_table
 
 WEIGHTS = "weights.safetensors"
 _CARD = "run.json"
+OUTSIDE = FeatureSet(name="predictions", fingerprint="", width=0)
+
+# An epoch's loss, and its loss and score on the validation part.
+Epoch = dict[str, float | None]
 
 
 @dataclass(frozen=True, kw_only=True)
 class RunSettings(Training):
     features: FeatureSet
+    # Which of the folds this is. The whole run has None.
+    fold: int | None = None
+
+    @property
+    def all_folds(self) -> list[Fold | None]:
+        return [each for each in super().all_folds if not each or self.fold in (None, each.number)]
+
+    @property
+    def is_outside(self) -> bool:
+        """Whether it is another model's predictions. `head` is then that model's name."""
+        return self.features == OUTSIDE
 
 
 @dataclass(frozen=True)
@@ -75,8 +91,14 @@ class Roster:
     pitchers: dict[str, str]
     # In all parts.
     clips_without_game: int
-    # By pitcher, from the training part, for a task with one answer a pitch.
-    usual: dict[str, UsualAnswer]
+    # For each fold and pitcher, from the training part, in a task with one answer a pitch.
+    usual: list[dict[str, UsualAnswer]]
+
+
+@dataclass(frozen=True)
+class FoldFacts:
+    usual: UsualAnswer
+    kept_epoch: Epoch
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -99,7 +121,13 @@ class RunCard:
     timing: Timing
     tail_steps: int | None
     best_epoch: int
-    history: list[dict[str, float | None]]
+    history: list[Epoch]
+    # What its logits were divided by, to fit the validation part.
+    temperature: float | None = None
+    # For a whole cross-validation. Its counts, constant answers and history are the folds' mean.
+    folds: list[FoldFacts] = field(default_factory=list)
+    # Test clips that a file of predictions lacked, which are scored as wrong.
+    unanswered: int = 0
     synthetic: bool
     device: str
     versions: dict[str, str]
@@ -109,6 +137,12 @@ class RunCard:
     def window(self) -> Window:
         return Window.of_steps(self.tail_steps, self.settings.features)
 
+    @property
+    def fold_facts(self) -> list[FoldFacts]:
+        """A run with no folds is as one fold."""
+        kept = self.history[self.best_epoch - 1] if self.history else {}
+        return self.folds or [FoldFacts(UsualAnswer(self.target_mean, self.target_median), kept)]
+
 
 @dataclass(frozen=True)
 class Predictions:
@@ -117,13 +151,25 @@ class Predictions:
     clip_ids: NDArray[np.object_]
     video_ids: NDArray[np.object_]
     times_s: Floats | None
+    # Numbered from 0.
+    folds: Integers
+    # Probabilities or speeds. Another model's may be any numbers, and it has no logits.
+    scores: Floats
     logits: Floats
     targets: Floats
 
     def take(self, rows: NDArray[Any]) -> "Predictions":
-        times_s = None if self.times_s is None else self.times_s[rows]
-        ids = self.clip_ids[rows], self.video_ids[rows]
-        return Predictions(*ids, times_s, self.logits[rows], self.targets[rows])
+        return replace(self, **{k: own[rows] for k, own in vars(self).items() if own is not None})
+
+    @classmethod
+    def joined(cls, parts: list["Predictions"]) -> "Predictions":
+        names = (name for name, column in vars(parts[0]).items() if column is not None)
+        return replace(parts[0], **{k: np.concatenate([vars(p)[k] for p in parts]) for k in names})
+
+
+@dataclass(frozen=True, kw_only=True)
+class Detection(Event):
+    score: float
 
 
 @dataclass(frozen=True)
@@ -165,6 +211,15 @@ class RunFolder:
         """The true events of a detection run's test clips."""
         return Manifest(self.path / "events.parquet", Event, ("clip_id", "number"))
 
+    @property
+    def detections(self) -> Manifest[Detection]:
+        """The events that another model found. Ours follow from their scores."""
+        return Manifest(self.path / "detections.parquet", Detection, ("clip_id", "number"))
+
+    def fold(self, number: int) -> "RunFolder":
+        """Each fold of a cross-validation is a run of its own."""
+        return RunFolder(self.path / f"fold-{number}")
+
     def write_card(self, card: RunCard) -> None:
         with rewriting(self.path / _CARD) as draft:
             draft.write_text(json.dumps({"format_version": RUN_VERSION, **asdict(card)}, indent=1))
@@ -200,27 +255,33 @@ class RunFolder:
         table = read_table(self.path / "split.parquet", ["clip_id", "part"])
         return {row["clip_id"]: Part(row["part"]) for row in table.to_pylist()}
 
-    def write_predictions(self, predictions: Predictions, scores: Floats) -> None:
+    def write_predictions(self, predictions: Predictions) -> None:
         columns: dict[str, Any] = {"clip_id": predictions.clip_ids}
         columns["video_id"] = predictions.video_ids
         if predictions.times_s is not None:
             columns["time_s"] = predictions.times_s
+        if predictions.folds.any():
+            columns["fold"] = predictions.folds + 1
+        scores = predictions.scores
         lists = {"score": scores, "target": predictions.targets, "logit": predictions.logits}
         offsets = np.arange(0, scores.size + 1, scores.shape[1], dtype=np.int32)
         for name, rows in lists.items():
             columns[name] = pa.ListArray.from_arrays(offsets, rows.ravel())
         write_table(self.path / "predictions.parquet", pa.table(columns))
 
-    def predictions(self, per_step: bool) -> Predictions:
-        names = ["clip_id", "video_id", "logit", "target", *(["time_s"] if per_step else [])]
+    def predictions(self) -> Predictions:
+        card, per_step = self.card, task_named(self.card.settings.task).per_step
+        names = ["clip_id", "video_id", "score", "logit", "target"]
+        names += [*(["time_s"] if per_step else []), *(["fold"] if card.folds else [])]
         table = read_table(self.path / "predictions.parquet", names)
-        clip_ids, video_ids = (_texts(table[name].combine_chunks()) for name in names[:2])
-        logits, targets = (
-            _numbers(table[name].combine_chunks().flatten()).reshape(len(table), -1)
-            for name in names[2:4]
+        columns = {name: table[name].combine_chunks() for name in names}
+        scores, logits, targets = (
+            _numbers(columns[name].flatten()).reshape(len(table), -1) for name in names[2:5]
         )
-        times_s = _numbers(table["time_s"].combine_chunks()) if per_step else None
-        return Predictions(clip_ids, video_ids, times_s, logits, targets)
+        times_s = _numbers(columns["time_s"]) if per_step else None
+        folds = _numbers(columns["fold"]) - 1 if card.folds else np.zeros(len(table), np.intp)
+        ids = _texts(columns["clip_id"]), _texts(columns["video_id"])
+        return Predictions(*ids, times_s, folds, scores, logits, targets)
 
 
 def _numbers(column: pa.Array) -> NDArray[Any]:

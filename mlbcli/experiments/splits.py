@@ -13,6 +13,7 @@ from mlbcli.annotations.collection import TESTING, TRAINING, VALIDATION
 from mlbcli.annotations.overlap import Coverage, by_video, chains, same_intervals, span
 from mlbcli.core.errors import MlbError
 from mlbcli.core.names import Kind, Part, SplitRule
+from mlbcli.core.options import Fold
 from mlbcli.core.records import MODEL_LABELLED, Clip
 from mlbcli.experiments.group_splits import VALIDATION_SHARE, Parts, group_of, parts_by_group, rank
 from mlbcli.store.snapshot import Snapshot
@@ -32,12 +33,14 @@ class Split:
         return _in(self.parts, part)
 
 
-def split_of(snapshot: Snapshot, clips: list[Clip], rule: SplitRule) -> Split:
+def split_of(
+    snapshot: Snapshot, clips: list[Clip], rule: SplitRule, fold: Fold | None = None
+) -> Split:
     """Some of a workspace's clips, in their own order. Copies of a video are one video."""
     everything, merged = snapshot.clips, list(map(snapshot.merged, clips))
     negatives = (clip for clip in everything.values() if clip.kind == Kind.NEGATIVE)
     games = {snapshot.merged(c).game for c in negatives if MODEL_LABELLED not in c.flags}
-    split = split_clips(merged, rule, games)
+    split = split_clips(merged, rule, games, fold)
     return Split(
         {everything[clip.clip_id]: split.parts[clip] for clip in merged if clip in split.parts},
         {everything[clip.clip_id]: reason for clip, reason in split.dropped.items()},
@@ -45,17 +48,25 @@ def split_of(snapshot: Snapshot, clips: list[Clip], rule: SplitRule) -> Split:
 
 
 def split_clips(
-    clips: list[Clip], rule: SplitRule, games_with_negatives: Iterable[str] = ()
+    clips: list[Clip],
+    rule: SplitRule,
+    games_with_negatives: Iterable[str] = (),
+    fold: Fold | None = None,
 ) -> Split:
     """Split segmented clips, with or without negatives, or continuous clips."""
+    if fold and rule is SplitRule.RELEASED:
+        raise MlbError("Folds go by game or by pitcher, so --folds has no --split released.")
+    rule = SplitRule.GAME if fold and rule is SplitRule.CLEAN else rule
     checked = [clip for clip in clips if MODEL_LABELLED not in clip.flags]
-    split = _split_checked(checked, rule, set(games_with_negatives))
+    split = _split_checked(checked, rule, set(games_with_negatives), fold)
     if len(checked) < len(clips):
         _add_model_labelled([clip for clip in clips if MODEL_LABELLED in clip.flags], rule, split)
     return split
 
 
-def _split_checked(clips: list[Clip], rule: SplitRule, with_negatives: set[str]) -> Split:
+def _split_checked(
+    clips: list[Clip], rule: SplitRule, with_negatives: set[str], fold: Fold | None
+) -> Split:
     negatives = [clip for clip in clips if clip.kind == Kind.NEGATIVE]
     positives = [clip for clip in clips if clip.kind != Kind.NEGATIVE]
     dropped: dict[Clip, str] = {}
@@ -63,7 +74,7 @@ def _split_checked(clips: list[Clip], rule: SplitRule, with_negatives: set[str])
         parts = _stated_parts(positives)
         if Part.VALIDATION not in parts.values():
             _hold_out_validation(parts, [[clip] for clip in _in(parts, Part.TRAIN)])
-        return Split(parts | _follow_pitches(negatives, parts, rule), dropped)
+        return Split(parts | _follow_pitches(negatives, parts, rule, None), dropped)
 
     stated = _stated_parts([c for c in positives if c.subset and rule is SplitRule.CLEAN])
     if rule is SplitRule.PITCHER:
@@ -74,16 +85,22 @@ def _split_checked(clips: list[Clip], rule: SplitRule, with_negatives: set[str])
                 "release's pitch clips, run: mlb index --play-by-play PATH"
             )
     unstated = [clip for clip in positives if clip not in stated and clip not in dropped]
-    parts = parts_by_group(unstated, rule, with_negatives, Part.TEST in stated.values()) | stated
+    has_test_part = Part.TEST in stated.values()
+    parts = parts_by_group(unstated, rule, with_negatives, has_test_part, fold) | stated
+    if fold:
+        _hold_out_validation(
+            parts, list(_by_group(_in(parts, Part.TRAIN), rule).values()), fold.number
+        )
     _drop_leaks(parts, dropped)
-    if stated and Part.VALIDATION not in stated.values():
+    # In a fold, no whole game may be small enough.
+    if (stated or fold) and Part.VALIDATION not in (stated or parts).values():
         _hold_out_validation(parts, chains(_in(parts, Part.TRAIN)))
 
     if not negatives:
         return Split(parts, dropped)
     overlapping = Coverage(positives).touching(negatives)
     dropped |= dict.fromkeys(overlapping, "negatives that overlap a pitch")
-    negative_parts = _follow_pitches([c for c in negatives if c not in dropped], parts, rule)
+    negative_parts = _follow_pitches([c for c in negatives if c not in dropped], parts, rule, fold)
     _drop_leaks(negative_parts, dropped)
     return Split(parts | negative_parts, dropped)
 
@@ -117,6 +134,13 @@ def _in(parts: Parts, part: Part) -> list[Clip]:
     return [clip for clip, assigned in parts.items() if assigned is part]
 
 
+def _by_group(clips: Iterable[Clip], rule: SplitRule) -> dict[str | None, list[Clip]]:
+    groups = defaultdict(list)
+    for clip in sorted(clips, key=lambda clip: clip.clip_id):
+        groups[group_of(clip, rule)].append(clip)
+    return dict(groups)
+
+
 def _stated_parts(clips: list[Clip]) -> Parts:
     if unstated := [clip for clip in clips if not clip.subset]:
         raise MlbError(
@@ -126,11 +150,11 @@ def _stated_parts(clips: list[Clip]) -> Parts:
     return {clip: _PARTS[clip.subset] for clip in clips if clip.subset}
 
 
-def _hold_out_validation(parts: Parts, groups: list[list[Clip]]) -> None:
+def _hold_out_validation(parts: Parts, groups: list[list[Clip]], deal: int = 0) -> None:
     """Move whole groups out of training, until a tenth of the training side is validation."""
     taken = len(_in(parts, Part.VALIDATION))
     wanted = round((taken + sum(map(len, groups))) * VALIDATION_SHARE)
-    for group in sorted(groups, key=lambda group: rank(group[0].clip_id)):
+    for group in sorted(groups, key=lambda group: rank(group[0].clip_id, deal)):
         if taken < wanted and taken + len(group) <= 2 * wanted:
             taken += len(group)
             parts |= dict.fromkeys(group, Part.VALIDATION)
@@ -153,11 +177,11 @@ def _drop_leaks(parts: Parts, dropped: dict[Clip, str]) -> None:
         drop(sorted(copies, key=lambda clip: clip.clip_id)[1:], "duplicates")
 
 
-def _follow_pitches(negatives: list[Clip], parts: Parts, rule: SplitRule) -> Parts:
+def _follow_pitches(
+    negatives: list[Clip], parts: Parts, rule: SplitRule, fold: Fold | None
+) -> Parts:
     """A negative with no subset goes with the nearest pitch clip, or else with its game's."""
-    in_video, in_group, followed, alone = by_video(parts), defaultdict(list), {}, []
-    for pitch in parts:
-        in_group[group_of(pitch, rule)].append(pitch)
+    in_video, in_group, followed, alone = by_video(parts), _by_group(parts, rule), {}, []
 
     @cache
     def pitches_in(video_id: str, group: str | None) -> list[Clip]:
@@ -175,7 +199,7 @@ def _follow_pitches(negatives: list[Clip], parts: Parts, rule: SplitRule) -> Par
             alone.append(clip)
         else:
             followed[clip] = Part.TRAIN
-    return followed | parts_by_group(alone, rule, set(), has_test_part=True)
+    return followed | parts_by_group(alone, rule, set(), has_test_part=True, fold=fold)
 
 
 def _nearest(clip: Clip, pitches: list[Clip]) -> Clip:

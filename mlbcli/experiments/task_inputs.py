@@ -15,9 +15,10 @@ from mlbcli.annotations.collection import class_order
 from mlbcli.annotations.overlap import by_video
 from mlbcli.core.errors import MlbError
 from mlbcli.core.names import Kind, Part, SplitRule, Stream
-from mlbcli.core.options import TrainRequest, fingerprint
+from mlbcli.core.options import Fold, Training, TrainRequest, fingerprint
 from mlbcli.core.records import MODEL_LABELLED, Clip, Event, FeatureSet
 from mlbcli.experiments.runs import (
+    OUTSIDE,
     Digests,
     Roster,
     RunCard,
@@ -27,7 +28,7 @@ from mlbcli.experiments.runs import (
     UsualAnswer,
 )
 from mlbcli.experiments.splits import Split, split_of
-from mlbcli.experiments.task_view import TaskView, task_target, view_clips
+from mlbcli.experiments.task_view import TaskView, Window, task_target, view_clips
 from mlbcli.models.heads.catalogue import HEADS, head_for
 from mlbcli.models.tasks import Form, Task, task_named
 from mlbcli.store.features import FeatureSets
@@ -42,7 +43,7 @@ class TaskInputs:
             (clip for clip in self.snapshot.clips.values() if clip.kind in task.kinds),
             key=lambda clip: clip.clip_id,
         )
-        self.split, self.view = cache(self._split), cache(self._view)
+        self._splits, self._views = cache(self._split), cache(self._view)
 
     @cached_property
     def events(self) -> dict[str, list[Event]]:
@@ -56,13 +57,13 @@ class TaskInputs:
         wanted = set(games)
         return [clip for clip in self.clips if not wanted or clip.is_from(wanted)]
 
-    def _named_classes(self, clips: Iterable[Clip]) -> set[str]:
+    def named_classes(self, clips: Iterable[Clip]) -> set[str]:
         answers = (answer for answer in map(self.task.answer, clips) if isinstance(answer, tuple))
         return {name for answer in answers for name in answer}
 
     def _can_teach(self, clips: list[Clip]) -> bool:
         if self.task.form is Form.SINGLE_LABEL:
-            return len(self._named_classes(clips)) > 1
+            return len(self.named_classes(clips)) > 1
         return any(map(self.task.answer, clips))
 
     def check_answers(self) -> None:
@@ -79,10 +80,16 @@ class TaskInputs:
                 f"training clips are all of one class. {advice}"
             )
 
-    def _split(self, rule: SplitRule, games: tuple[str, ...]) -> Split:
+    def split(self, rule: SplitRule, games: tuple[str, ...], fold: Fold | None = None) -> Split:
         """Of the clips that have an answer. Refuses a split that could teach or test nothing."""
+        return self._splits(rule, games, fold)
+
+    def splits(self, run: Training) -> list[Split]:
+        return [self.split(run.split, run.games, fold) for fold in run.all_folds]
+
+    def _split(self, rule: SplitRule, games: tuple[str, ...], fold: Fold | None) -> Split:
         self.check_answers()
-        whole = split_of(self.snapshot, chosen := self.in_games(games), rule)
+        whole = split_of(self.snapshot, chosen := self.in_games(games), rule, fold)
         made = Split(
             {clip: part for clip, part in whole.parts.items() if self.task.uses(clip)},
             {clip: why for clip, why in whole.dropped.items() if self.task.uses(clip)},
@@ -101,9 +108,28 @@ class TaskInputs:
         self.check_training(made.clips(Part.TRAIN), "Use more games.")
         return made
 
-    def _view(self, features: FeatureSet, rule: SplitRule, games: tuple[str, ...]) -> TaskView:
+    def view(
+        self,
+        features: FeatureSet,
+        rule: SplitRule,
+        games: tuple[str, ...],
+        fold: Fold | None = None,
+    ) -> TaskView:
+        return self._views(features, rule, games, fold)
+
+    def views(self, run: RunSettings) -> list[TaskView]:
+        features = run.features if run.is_outside else self.sets.named(run.features.name)
+        return [self.view(features, run.split, run.games, fold) for fold in run.all_folds]
+
+    def _view(
+        self, features: FeatureSet, rule: SplitRule, games: tuple[str, ...], fold: Fold | None
+    ) -> TaskView:
+        split = self.split(rule, games, fold)
+        if features == OUTSIDE:
+            clips = {part: split.clips(part) for part in Part}
+            return TaskView(clips, {part: [] for part in Part}, split.dropped, Window())
         steps = {clip_id: row.steps for clip_id, row in self.sets.current(features).items()}
-        return view_clips(self.task, rule, self.split(rule, games), steps, features)
+        return view_clips(self.task, rule, split, steps, features)
 
     def view_of_frames(
         self, stream: Stream, fps: float, rule: SplitRule, games: tuple[str, ...] = ()
@@ -121,8 +147,8 @@ class TaskInputs:
         if not self.task.open_classes:
             return list(self.task.classes), len(self.task.classes)
         learning = [clip for clip, part in split.parts.items() if part is not Part.TEST]
-        learnt = class_order(self._named_classes(learning), self.task.classes, learning)
-        return learnt + sorted(self._named_classes(split.parts).difference(learnt)), len(learnt)
+        learnt = class_order(self.named_classes(learning), self.task.classes, learning)
+        return learnt + sorted(self.named_classes(split.parts).difference(learnt)), len(learnt)
 
     def timing(self, training: list[Clip]) -> Timing:
         lengths_s = [clip.length_s for clip in training if clip.kind != Kind.NEGATIVE]
@@ -137,23 +163,41 @@ class TaskInputs:
                     offsets_s[event.label].append(middle_s - video[after - 1].start_s)
         return Timing(median(lengths_s), {k: median(each) for k, each in offsets_s.items()})
 
-    def roster(self, view: TaskView, classes: list[str]) -> Roster:
-        groups, targets = self.snapshot.groups, defaultdict(list)
-        tested = {clip: groups.merged(clip) for clip in view.clips[Part.TEST]}
-        for clip in view.clips[Part.TRAIN] if self.task.describes_the_pitch else ():
-            if pitcher := groups.merged(clip).pitcher:
-                targets[pitcher].append(task_target(self.task, clip, classes, []))
+    def classes_of(self, run: Training) -> tuple[list[str], int]:
+        """Between them, the folds of a cross-validation learn every class."""
+        if len(splits := self.splits(run)) == 1:
+            return self.classes(splits[0])
+        return self.classes(Split({c: Part.TRAIN for each in splits for c in each.parts}, {}))
+
+    def roster(self, run: RunSettings, classes: list[str]) -> Roster:
+        groups, views = self.snapshot.groups, self.views(run)
+        tested = {clip: groups.merged(clip) for view in views for clip in view.clips[Part.TEST]}
+        used = {clip for view in views for clips in view.clips.values() for clip in clips}
         return Roster(
             {clip.clip_id: own.game for clip, own in tested.items() if groups.has_game(clip)},
             {clip.clip_id: own.pitcher for clip, own in tested.items() if own.pitcher},
-            sum(not groups.has_game(clip) for clips in view.clips.values() for clip in clips),
-            {name: UsualAnswer.of(np.array(own)) for name, own in sorted(targets.items())},
+            sum(not groups.has_game(clip) for clip in used),
+            [self._usual_by_pitcher(view.clips[Part.TRAIN], classes) for view in views],
         )
 
+    def _usual_by_pitcher(self, clips: list[Clip], classes: list[str]) -> dict[str, UsualAnswer]:
+        targets = defaultdict(list)
+        for clip in clips if self.task.describes_the_pitch else ():
+            if pitcher := self.snapshot.merged(clip).pitcher:
+                targets[pitcher].append(task_target(self.task, clip, classes, []))
+        return {name: UsualAnswer.of(np.array(own)) for name, own in sorted(targets.items())}
+
     def settings_for(self, request: TrainRequest, features: FeatureSet) -> RunSettings:
-        head = head_for(request.head, self.task, features.is_pose).name
-        fields: dict[str, Any] = vars(request) | {"head": head, "features": features}
-        return replace(RunSettings(**fields), games=tuple(sorted(set(request.games))))
+        """In one spelling, and without the options that this head has no use for."""
+        fields: dict[str, Any] = vars(request) | {"features": features}
+        run = replace(RunSettings(**fields), games=tuple(sorted(set(request.games))))
+        if run.folds and run.split is SplitRule.CLEAN:
+            run = replace(run, split=SplitRule.GAME)
+        if run.is_outside:
+            return run
+        head = head_for(request.head, self.task, features.is_pose)
+        dropout = None if head.takes_skeletons else run.dropout
+        return replace(run, head=head.name, dropout=dropout)
 
     @cached_property
     def _answers_digest(self) -> str:
@@ -173,16 +217,16 @@ class TaskInputs:
         rows = self.sets.current(run.features)
         clips = (c for c in self.in_games(run.games) if counts_unanswered or self.task.uses(c))
         files = [(clip.clip_id, rows[clip.clip_id].crc32) for clip in clips if clip.clip_id in rows]
-        parts = sorted(self.view(run.features, run.split, run.games).parts.items())
-        return Digests(annotations, fingerprint(files), fingerprint(parts), counts_unanswered)
+        parts = (sorted(view.parts.items()) for view in self.views(run))
+        return Digests(annotations, fingerprint(files), fingerprint(*parts), counts_unanswered)
 
     def changes(self, card: RunCard) -> list[str]:
         """What has changed since this run was trained. With nothing, it is current."""
         then, known = card.digests, self.sets.sets.get(card.settings.features.name)
-        if known is None or known != card.settings.features:
+        if known != card.settings.features and not card.settings.is_outside:
             return ["its features are of another version"]
         try:
-            now = self.digests(replace(card.settings, features=known), then.counts_unanswered)
+            now = self.digests(card.settings, then.counts_unanswered)
         except MlbError:
             return ["it could not be trained on today's clips"]
         changed = {

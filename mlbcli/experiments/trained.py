@@ -12,14 +12,13 @@ from safetensors.torch import load
 
 from mlbcli.core.devices import resolve_device
 from mlbcli.core.errors import MlbError
+from mlbcli.experiments.new_runs import NEVER, in_classes
 from mlbcli.experiments.runs import WEIGHTS, RunFolder, RunSettings, find_run
 from mlbcli.models.metrics.bootstrap import Floats
 from mlbcli.models.metrics.scores import to_scores
 from mlbcli.models.tasks import task_named
 from mlbcli.models.training.blueprint import Blueprint
-
-# The logit of a class that no training clip had.
-_NEVER = -30.0
+from mlbcli.models.training.model import Model
 
 
 def blueprint_of(settings: RunSettings, classes: int) -> Blueprint:
@@ -27,12 +26,11 @@ def blueprint_of(settings: RunSettings, classes: int) -> Blueprint:
     return Blueprint(task, settings.head, features.width, classes, features.is_pose)
 
 
-def for_all_classes(logits: Floats, classes: list[str]) -> Floats:
-    return np.pad(logits, ((0, 0), (0, len(classes) - logits.shape[1])), constant_values=_NEVER)
-
-
 class TrainedRun:
-    """`model` is a PyTorch module that takes stored features and a mask, and gives logits."""
+    """`model` is a PyTorch module that takes stored features and a mask, and gives logits.
+
+    A cross-validation answers with the mean of its folds' logits, and `model` is its first fold's.
+    """
 
     def __init__(self, folder: RunFolder, device: str = "cpu") -> None:
         if folder.problem:
@@ -40,15 +38,22 @@ class TrainedRun:
         self.name, self.card = folder.name, folder.card
         self.settings, self.classes = folder.card.settings, folder.card.classes
         self.task, self.device = task_named(self.settings.task), resolve_device(device)
+        if self.settings.is_outside:
+            raise MlbError(f'"{self.name}" holds another model\'s predictions, and no weights.')
+        folds = [folder.fold(number + 1) for number in range(len(self.card.folds))]
+        self._models = [(each.card, self._load(each)) for each in folds or [folder]]
+        self.model = self._models[0][1]
+
+    def _load(self, folder: RunFolder) -> Model:
         with torch.random.fork_rng(devices=[]):
-            self.model = blueprint_of(self.settings, self.card.learnt_classes).build()
+            model = blueprint_of(self.settings, folder.card.learnt_classes).build()
         try:
-            self.model.load_state_dict(load((folder.path / WEIGHTS).read_bytes()))
+            model.load_state_dict(load((folder.path / WEIGHTS).read_bytes()))
         except (SafetensorError, RuntimeError) as error:
             raise MlbError(
                 f"{folder.path / WEIGHTS} is damaged. Restore it, or train again with --force."
             ) from error
-        self.model.eval().to(self.device)
+        return model.eval().to(self.device)
 
     @torch.no_grad()
     def logits(self, features: NDArray[Any]) -> Floats:
@@ -64,11 +69,16 @@ class TrainedRun:
         if wanted.is_pose and not self.task.per_step and not features.any():
             raise MlbError("The features show no pitcher: every joint is zeros.")
         self.card.window.check(len(features), wanted)
-        steps = self.card.window.cut(features).astype(np.float32)
-        batch = torch.from_numpy(steps)[None].to(self.device)
-        outputs = self.model(batch, batch.new_ones(batch.shape[:2], dtype=torch.bool))
-        rows = outputs.reshape(-1, self.card.learnt_classes).cpu().double().numpy()
-        return for_all_classes(rows, self.classes)
+        logits = []
+        for card, model in self._models:
+            steps = card.window.cut(features).astype(np.float32)
+            batch = torch.from_numpy(steps)[None].to(self.device)
+            outputs = model(batch, batch.new_ones(batch.shape[:2], dtype=torch.bool))
+            rows = outputs.reshape(-1, card.learnt_classes).cpu().double().numpy()
+            logits.append(in_classes(rows, card.classes, self.classes, np.nan))
+        # A fold has no say on a class that it never saw.
+        mean: Floats = np.ma.masked_invalid(logits).mean(axis=0).filled(NEVER)
+        return mean
 
     def scores(self, features: NDArray[Any]) -> Floats:
         """Each class's probability, or the speed, for one clip. `detect` gives steps x classes."""

@@ -1,6 +1,6 @@
 """What each task asks of a clip. Scoring a finished run needs this, and no torch."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from enum import Enum, auto
 from operator import attrgetter
@@ -50,6 +50,18 @@ class Task:
     def describes_the_pitch(self) -> bool:
         """Its type or speed, of which much follows from who throws it."""
         return self.form is not Form.MULTI_LABEL and not self.has_negatives
+
+    @property
+    def metric(self) -> str:
+        """The one that picks an epoch, a setting or the best model."""
+        return {Form.MULTI_LABEL: "map", Form.SINGLE_LABEL: "accuracy"}.get(self.form, "mae")
+
+    def merit(self, epoch: Mapping[str, float | None]) -> tuple[float, float]:
+        """Larger is better: an epoch's validation score, and then its loss."""
+        score = epoch.get(f"validation_{self.metric}") or 0
+        return -score if self.form is Form.REGRESSION else score, -(
+            epoch.get("validation_loss") or 0
+        )
 
     def uses(self, clip: "Clip") -> bool:
         return clip.kind in self.kinds and self.answer(clip) is not None

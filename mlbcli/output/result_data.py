@@ -62,6 +62,10 @@ def result_object(result: Result, by: Grouping | None = None) -> dict[str, Any]:
         "epochs": settings.epochs,
         "recipe": settings.recipe,
         "seed": settings.seed,
+        **{
+            name: getattr(settings, name)
+            for name in ("lr", "batch_size", "hidden", "dropout", "folds")
+        },
         "stale": result.is_stale,
         "synthetic": card.synthetic,
         "classes": card.classes,

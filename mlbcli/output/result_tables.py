@@ -8,7 +8,7 @@ from mlbcli.experiments.results import Comparison, Result, without_stream
 from mlbcli.experiments.task_view import TAIL_S
 from mlbcli.models.metrics.bootstrap import Floats, interval, point
 from mlbcli.models.metrics.events import IOU_THRESHOLDS
-from mlbcli.models.metrics.scores import FREQUENT, Scores
+from mlbcli.models.metrics.scores import FREQUENT, Scores, in_units
 from mlbcli.models.tasks import Form
 from mlbcli.output.table import UNDEFINED, Table
 
@@ -23,16 +23,14 @@ METRIC_TITLES = {
     **{f"event_map_{iou}": f"Event mAP, IoU {iou}" for iou in IOU_THRESHOLDS},
     "accuracy": "Accuracy",
     "balanced_accuracy": "Balanced accuracy",
+    "ece": "Calibration error",
     "mae": "MAE, mph",
     "rmse": "RMSE, mph",
 }
-_IN_MPH = ("mae", "rmse")
 
 
 def _number(metric: str, value: float | None) -> str:
-    if value is None:
-        return UNDEFINED
-    return f"{value:.2f}" if metric in _IN_MPH else f"{100 * value:.1f}"
+    return UNDEFINED if value is None else in_units(metric, value)
 
 
 def figure(metric: str, values: Floats) -> str:
@@ -51,7 +49,8 @@ def pitcher_figure(metric: str, result: Result) -> str:
 
 def split_title(result: Result) -> str:
     rule = result.card.settings.split
-    return "file" if rule is SplitRule.GAME and not result.test_games else rule
+    name = "file" if rule is SplitRule.GAME and not result.test_games else rule
+    return f"{len(result.card.folds)} folds by {name}" if result.card.folds else f"{name} split"
 
 
 def comparison_tables(comparison: Comparison, by: Grouping | None = None) -> Iterator[Table]:
@@ -62,7 +61,8 @@ def comparison_tables(comparison: Comparison, by: Grouping | None = None) -> Ite
     features = settings.features.name
     if comparison.two_stream:
         features = without_stream(features)
-    title = f"{settings.task}: {settings.head} on {features}, {split_title(first)} split"
+    model = settings.head if settings.is_outside else f"{settings.head} on {features}"
+    title = f"{settings.task}: {model}, {split_title(first)}"
     title = f"SYNTHETIC {title}" if first.card.synthetic else title
     title = f"STALE {title}" if any(run.is_stale for run in comparison.runs) else title
     # Streams that scored different clips have different supports and chance levels.
@@ -87,8 +87,16 @@ def comparison_tables(comparison: Comparison, by: Grouping | None = None) -> Ite
 
 def _run_note(run: Result) -> str:
     settings = run.card.settings
-    epochs = counted(settings.epochs, "epoch")
-    note = f"Run {run.name}: {settings.recipe} recipe, {epochs}, seed {settings.seed}."
+    words = [f"{settings.recipe} recipe", counted(settings.epochs, "epoch")]
+    given = {
+        name: getattr(settings, name) for name in ("lr", "batch_size", "hidden", "dropout", "seed")
+    }
+    words += [
+        f"{name.replace('_', ' ')} {value}" for name, value in given.items() if value is not None
+    ]
+    note = f"Run {run.name}: {', '.join(words)}."
+    if settings.is_outside:
+        note = f"{run.name} is from a file of predictions."
     if run.is_stale:
         note += " It is STALE: its annotations, features or split have changed since."
     return note
@@ -116,6 +124,11 @@ def _per_class(
     for name, scores in scored + [(name, result.scores) for name, result in results.items()]:
         precisions = scores.overall["map"], *scores.by_class["ap"]
         rows.append([name, *(figure("map", values) for values in precisions)])
+    for name, result in results.items():
+        title_of_row = "AUC" if len(results) == 1 else f"AUC, {name}"
+        rows.append(
+            [title_of_row, "", *(figure("auc", own) for own in result.scores.by_class["auc"])]
+        )
     header = ["Frame AP" if first.task.per_step else "AP", "mAP", *first.card.classes]
     for group in _class_groups(first.card.classes):
         columns, *body = (row[:2] + row[2:][group] for row in (header, *rows))
@@ -138,7 +151,8 @@ def _summary(results: dict[str, Result], references: dict[str, Result]) -> Table
             rows.append(["  95% interval", *blanks, *(bounds(metric, each) for each in values)])
     scored = [f"{result.clips_scored:,}" for result in results.values()]
     missing = [f"{result.clips_missing:,}" for result in results.values()]
-    rows += [["Test clips scored", *blanks, *scored], ["Test clips left out", *blanks, *missing]]
+    lacking = "missing, so wrong" if first.card.settings.is_outside else "left out"
+    rows += [["Test clips scored", *blanks, *scored], [f"Test clips {lacking}", *blanks, *missing]]
     return Table("", ["", *guesses, *results], rows)
 
 
@@ -168,15 +182,24 @@ def _by_group(by: Grouping, results: dict[str, Result]) -> Table | None:
 
 
 def _confusion(name: str, result: Result) -> Table:
-    confusion, recalls = result.scores.confusion or [], result.scores.by_class["recall"]
-    by_class = zip(result.card.classes, confusion, result.support, recalls, strict=True)
+    confusion, own = result.scores.confusion or [], result.scores.by_class
+    figures = zip(own["recall"], own["auc"], strict=True)
+    by_class = zip(result.card.classes, confusion, result.support, figures, strict=True)
     rows = [
-        [f"{number} {label}", *map(str, counts), str(support), figure("recall", recall)]
-        for number, (label, counts, support, recall) in enumerate(by_class, 1)
+        [
+            f"{number} {label}",
+            *map(str, counts),
+            str(support),
+            figure("recall", recall),
+            figure("auc", auc),
+        ]
+        for number, (label, counts, support, (recall, auc)) in enumerate(by_class, 1)
     ]
     # Numbered columns keep long class names from widening the table.
     numbers = map(str, range(1, len(rows) + 1))
-    return Table("", [f"Confusion, {name}", *numbers, "Clips", "Recall"], rows, confusion=confusion)
+    return Table(
+        "", [f"Confusion, {name}", *numbers, "Clips", "Recall", "AUC"], rows, confusion=confusion
+    )
 
 
 def notes(results: list[Result]) -> list[str]:
@@ -210,7 +233,7 @@ def notes(results: list[Result]) -> list[str]:
             f"{card.clips[Part.TEST]:,} test clips overlap training clips."
         )
     if first.task.has_negatives and not card.tail_steps:
-        lines.append("Under this split the head can see a clip's length, and so perhaps its class.")
+        lines.append("Here the model can see a clip's length, and so perhaps its class.")
     if card.tail_steps:
         steps = counted(card.tail_steps, "step")
         lines.append(f"The head saw {steps} from the last {TAIL_S:g} s of every clip.")

@@ -10,6 +10,7 @@ UNDEFINED = "n/a"
 
 _LATEX = {"\\": r"\textbackslash{}", "~": r"\textasciitilde{}", "^": r"\textasciicircum{}"}
 _LATEX |= {"<": r"\textless{}", ">": r"\textgreater{}", "|": r"\textbar{}", "[": "{[}", "*": "{*}"}
+_LATEX["±"] = r"$\pm$"
 _LATEX |= {character: "\\" + character for character in "&%$#_{}"}
 
 

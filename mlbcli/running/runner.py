@@ -1,7 +1,7 @@
 """The one stage runner. A stage supplies units of work; only this process writes manifests."""
 
 import errno
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from concurrent.futures import FIRST_COMPLETED, BrokenExecutor, Future, wait
 from contextlib import AbstractContextManager
 from dataclasses import dataclass, replace
@@ -66,7 +66,7 @@ def record_clips(outputs: Outputs[ClipRow], outcome: Outcome, rows: Sequence[Cli
 
 
 def run_units(
-    units: Sequence[Unit[Row]],
+    units: Iterable[Unit[Row]],
     workers: AbstractContextManager[Pool],
     record: Callable[[list[Row]], None],
     progress: AbstractContextManager[Advance],

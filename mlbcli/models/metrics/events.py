@@ -10,6 +10,8 @@ from mlbcli.models.metrics.bootstrap import Floats
 IOU_THRESHOLDS = (0.3, 0.5, 0.7)
 # The most events of a class that a minute may have: several times a broadcast's rate of pitches.
 PROPOSALS_PER_MINUTE = 15
+# An overlap of just one half must count, whichever way its times were rounded.
+_ROUNDING = 1e-9
 
 
 def step_edges(times_s: Floats) -> Floats:
@@ -18,6 +20,21 @@ def step_edges(times_s: Floats) -> Floats:
     return np.concatenate(
         [times_s[:1] - half[0], times_s[:-1] + half[: len(times_s) - 1], times_s[-1:] + half[-1]]
     )
+
+
+def most_proposals(length_s: float) -> int:
+    return math.ceil(length_s / 60 * PROPOSALS_PER_MINUTE) + 1
+
+
+def propose_all(
+    scores: Floats, times_s: Floats, clip_rows: list[slice]
+) -> dict[tuple[int, int], Floats]:
+    """By clip and class number, from rows x classes."""
+    proposals: dict[tuple[int, int], Floats] = {}
+    for clip, rows in enumerate(clip_rows):
+        edges_s = step_edges(times_s[rows])
+        proposals |= {(clip, n): propose(own, edges_s) for n, own in enumerate(scores[rows].T)}
+    return proposals
 
 
 def propose(scores: Floats, edges_s: Floats) -> Floats:
@@ -30,7 +47,7 @@ def propose(scores: Floats, edges_s: Floats) -> Floats:
         return np.array([(edges_s[0], edges_s[-1], scores[0])])
     padded = np.concatenate([[-np.inf], scores, [-np.inf]])
     (peaks,) = ((scores > padded[:-2]) & (scores >= padded[2:])).nonzero()
-    most = math.ceil((edges_s[-1] - edges_s[0]) / 60 * PROPOSALS_PER_MINUTE) + 1
+    most = most_proposals(edges_s[-1] - edges_s[0])
     values: list[float] = padded.tolist()
     taken = [False] * len(values)
     events: list[tuple[float, float, float]] = []
@@ -58,7 +75,7 @@ def match(proposals: Floats, truths: Floats) -> NDArray[np.bool_]:
         return hits
     starts, ends = proposals[:, :1], proposals[:, 1:2]
     shared = np.minimum(ends, truths[:, 1]) - np.maximum(starts, truths[:, 0])
-    overlaps = shared / (ends - starts + truths[:, 1] - truths[:, 0] - shared)
+    overlaps = shared / (ends - starts + truths[:, 1] - truths[:, 0] - shared) + _ROUNDING
     # Few pairs come near, so they are gone through one by one: by proposal, and best overlap first.
     near = (overlaps >= min(IOU_THRESHOLDS)).nonzero()
     pairs = sorted(zip(near[0].tolist(), (-overlaps[near]).tolist(), near[1].tolist(), strict=True))

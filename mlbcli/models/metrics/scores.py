@@ -12,6 +12,7 @@ from mlbcli.models.tasks import Form
 
 # A class is frequent if it has this many test positives. One with fewer moves the mean by luck.
 FREQUENT = 10
+_IN_MPH = ("mae", "rmse")
 
 
 @dataclass
@@ -63,21 +64,22 @@ def _classification(scores: Floats, targets: Floats, games: Games) -> Scores:
 
 
 def event_scores(
-    scores: Floats,
-    times_s: Floats,
-    clip_rows: list[slice],
+    proposals: Mapping[tuple[int, int], Floats],
     truths: Mapping[tuple[int, int], Floats],
-    games: Games,
+    classes: int,
+    clip_games: Games,
 ) -> dict[str, Floats]:
-    """Event mAP at each IoU. `truths` holds rows of (start, end) by clip and class number."""
-    clip_games = Games(games.of_row[[rows.start for rows in clip_rows]], games.weights)
-    edges = [events.step_edges(times_s[rows]) for rows in clip_rows]
-    precisions = []
-    for number, column in enumerate(scores.T):
-        true = [truths.get((clip, number), np.empty((0, 2))) for clip in range(len(clip_rows))]
-        proposed = list(map(events.propose, [column[rows] for rows in clip_rows], edges))
+    """Event mAP at each IoU. Both mappings are by clip and class number.
+
+    A true event is its start and end. A proposal also has its confidence; the surest come first.
+    """
+    clips, precisions = range(len(clip_games.of_row)), []
+    for number in range(classes):
+        true = [truths.get((clip, number), np.empty((0, 2))) for clip in clips]
+        proposed = [proposals.get((clip, number), np.empty((0, 3))) for clip in clips]
         hits = np.hstack(list(map(events.match, proposed, true)))
-        proposal_games = Games(clip_games.of_row.repeat(list(map(len, proposed))), games.weights)
+        of_proposal = clip_games.of_row.repeat(list(map(len, proposed)))
+        proposal_games = Games(of_proposal, clip_games.weights)
         positives = clip_games.total(np.array(list(map(len, true))))
         confidences = np.vstack(proposed)[:, 2]
         precisions.append(
@@ -85,3 +87,13 @@ def event_scores(
         )
     by_iou = zip(events.IOU_THRESHOLDS, np.array(precisions).swapaxes(0, 1), strict=True)
     return {f"event_map_{iou}": mean_of_defined(per_class) for iou, per_class in by_iou}
+
+
+def is_error(metric: str) -> bool:
+    """Whether less is better."""
+    return metric in (*_IN_MPH, "ece")
+
+
+def in_units(metric: str, value: float) -> str:
+    """In mph, or in percent."""
+    return f"{value:.2f}" if metric in _IN_MPH else f"{100 * value:.1f}"

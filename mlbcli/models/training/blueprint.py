@@ -28,7 +28,6 @@ class Blueprint:
         return self.is_pose and not self.spec.takes_skeletons
 
     def build(self, dropout: float = 0) -> "Model":
-        """Joints are augmented in their own way, so they get no dropout."""
         is_delivery = self.is_pose and not self.task.per_step
         model = (self.spec.delivery_model if is_delivery else None) or self.spec.model
-        return model(self, 0 if self.is_pose else dropout)
+        return model(self, dropout)

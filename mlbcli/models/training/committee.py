@@ -52,9 +52,12 @@ class Committee(Model):
         return torch.stack(list(self.member_logits(features, mask))).mean(0)
 
     def forward(self, features: Tensor, mask: Tensor) -> Tensor:
-        own, _, speed = self.logits(features, mask).split(self.sizes, dim=-1)
+        return self._outputs(self.logits(features, mask))
+
+    def _outputs(self, logits: Tensor) -> Tensor:
+        own, _, speed = logits.split(self.sizes, dim=-1)
         if self.task.form is not Form.REGRESSION:
-            return own + self.output_offset
+            return own * self.output_scale + self.output_offset
         # The median, which is the best guess under absolute error.
         shares = speed.softmax(-1)
         bins_below = ((0.5 - (shares.cumsum(-1) - shares)) / (shares + 1e-12)).clamp(0, 1).sum(-1)
@@ -62,12 +65,14 @@ class Committee(Model):
         median: Tensor = self.speeds_mph[0] + (bins_below - 0.5) * spacing
         return median[:, None]
 
-    def training_loss(self, batch: Batch) -> Tensor:
+    def training_losses(self, batch: Batch) -> tuple[Tensor, Tensor]:
         targets, losses = batch.rows(batch.targets), []
-        for logits in map(batch.rows, self.member_logits(batch.features, batch.mask)):
+        members = list(map(batch.rows, self.member_logits(batch.features, batch.mask)))
+        for logits in members:
             own = self.task_loss(logits, targets, batch.hints, _LABEL_SMOOTHING)
             losses.append(own if self.task.per_step else own + self._hint_loss(logits, batch.hints))
-        return torch.stack(losses).mean()
+        together = self._outputs(torch.stack(members).detach().mean(0))
+        return torch.stack(losses).mean(), self.loss(together, targets)
 
     def task_loss(
         self, logits: Tensor, targets: Tensor, hints: Tensor, smoothing: float = 0

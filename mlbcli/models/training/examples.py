@@ -43,19 +43,22 @@ class Batch:
 
 
 class Loader:
-    def __init__(self, device: torch.device) -> None:
+    """Examples whose `load` is equal share their features. `sharers` loaders share the memory."""
+
+    def __init__(self, device: torch.device, sharers: int = 1) -> None:
         self.device = device
-        self.cache: dict[Example, Tensor] = {}
+        self.cache: dict[object, Tensor] = {}
         self.room = CPU_CACHE_BYTES
         if device.type == "cuda":
             self.room = int(torch.cuda.mem_get_info(device)[0] * GPU_CACHE_SHARE)
+        self.room //= sharers
 
     def features(self, example: Example) -> Tensor:
-        if (features := self.cache.get(example)) is None:
+        if (features := self.cache.get(example.load)) is None:
             features = torch.from_numpy(example.load()).to(self.device)
             if features.nbytes <= self.room:
                 self.room -= features.nbytes
-                self.cache[example] = features
+                self.cache[example.load] = features
         return features
 
     def batches(self, examples: Sequence[Example], size: int) -> Iterator[Batch]:

@@ -16,17 +16,12 @@ from mlbcli.models.metrics.bootstrap import Floats, Games, point
 from mlbcli.models.metrics.scores import score, to_scores
 from mlbcli.models.tasks import Form
 from mlbcli.models.training.blueprint import Blueprint
+from mlbcli.models.training.calibration import fit_calibration
 from mlbcli.models.training.examples import Batch, Example, Loader
 from mlbcli.models.training.recipes import Recipe
 from mlbcli.models.training.state import Progress, dump_state, restore_state
 
 CHECKPOINT_EVERY_S = 5.0
-# The metric that picks the epoch to keep, and the sign that makes it better when larger.
-_CRITERIA = {
-    Form.MULTI_LABEL: ("map", 1),
-    Form.SINGLE_LABEL: ("accuracy", 1),
-    Form.REGRESSION: ("mae", -1),
-}
 
 
 @contextmanager
@@ -41,14 +36,22 @@ def _repeatable() -> Iterator[None]:
         torch.backends.cudnn.deterministic = before
 
 
+def _targets(examples: Sequence[Example]) -> Floats:
+    return np.vstack([example.target for example in examples]).astype(float)
+
+
 class Trainer:
-    def __init__(self, blueprint: Blueprint, options: Training, device: str) -> None:
+    def __init__(
+        self, blueprint: Blueprint, options: Training, device: str, loader: Loader | None = None
+    ) -> None:
         self.task, self.options = blueprint.task, options
         self.recipe = recipe = Recipe(options, blueprint.spec)
-        self.loader = Loader(torch.device(device))
+        self.loader = loader or Loader(torch.device(device))
         with _repeatable():
             torch.manual_seed(options.seed)
-            self.model = blueprint.build(recipe.dropout(blueprint.width)).to(device)
+            self.model = blueprint.build(recipe.dropout(blueprint.width, blueprint.is_pose)).to(
+                device
+            )
         by_rate = defaultdict(list)
         for parameter in self.model.parameters():
             by_rate[recipe.learning_rate(parameter, 0)].append(parameter)
@@ -66,8 +69,11 @@ class Trainer:
         validation: Sequence[Example],
         save_checkpoint: Callable[[bytes], None],
         advance: Callable[[float], None],
-    ) -> None:
-        """Leaves the model at its best epoch on `validation`, or at its last."""
+    ) -> float | None:
+        """Leaves the model at its best epoch on `validation`, or at its last, and calibrated.
+
+        Gives the temperature, if it has one.
+        """
         progress, saved_at = self.progress, time.monotonic()
         if not progress.history:
             targets = torch.from_numpy(np.vstack([example.target for example in training]))
@@ -77,9 +83,9 @@ class Trainer:
             self.model.fit_directly(self._in_order(training))
         for epoch in range(len(progress.history), self.options.epochs):
             with _repeatable():
-                loss = self._train_epoch(training, epoch, advance)
-            progress.history.append({"loss": loss, **self._validate(validation)})
-            latest, best = (self._merit(progress.history[n]) for n in (-1, progress.best_epoch))
+                losses = self._train_epoch(training, epoch, advance)
+            progress.history.append(losses | self._validate(validation))
+            latest, best = (self.task.merit(progress.history[n]) for n in (-1, progress.best_epoch))
             if self.recipe.keeps_last_epoch or latest >= best:
                 progress.best_epoch = epoch
                 weights = self.model.state_dict()
@@ -88,10 +94,19 @@ class Trainer:
                 save_checkpoint(dump_state(self.model, self.optimiser, progress))
                 saved_at = time.monotonic()
         self.model.load_state_dict(progress.best_weights)
+        return self._calibrate(validation)
+
+    def _calibrate(self, validation: Sequence[Example]) -> float | None:
+        if not validation or self.task.form is Form.REGRESSION:
+            return None
+        logits, targets = torch.tensor(self.predict(validation)), torch.tensor(_targets(validation))
+        scale, shifts = fit_calibration(self.task.form, logits, targets)
+        self.model.rescale_outputs(scale, shifts)
+        return 1 / scale
 
     def _train_epoch(
         self, examples: Sequence[Example], epoch: int, advance: Callable[[float], None]
-    ) -> float:
+    ) -> dict[str, float | None]:
         # Each epoch has its own seed, so that a resumed run equals an unbroken one.
         generator = np.random.default_rng([self.options.seed, epoch])
         torch.manual_seed(int(generator.integers(2**62)))
@@ -102,34 +117,32 @@ class Trainer:
         losses = []
         size = self.recipe.batch_size(len(examples), self.task.per_step)
         for batch in self.loader.batches(shuffled, size):
-            loss = self.model.training_loss(batch)
+            objective, loss = self.model.training_losses(batch)
             self.optimiser.zero_grad()
-            loss.backward()
+            objective.backward()
             self.optimiser.step()
-            losses.append(loss.detach())
+            losses.append(torch.stack([objective.detach(), loss.detach()]))
             advance(len(batch.mask) / len(examples))
-        if not math.isfinite(mean_loss := float(torch.stack(losses).mean())):
+        mean_objective, mean_loss = torch.stack(losses).mean(0).tolist()
+        if not math.isfinite(mean_objective + mean_loss):
             raise MlbError(
-                f"Training diverged in epoch {epoch + 1}. Try another --recipe or --seed."
+                f"Training diverged in epoch {epoch + 1}. Try a lower --lr, or another --seed."
             )
-        return mean_loss
+        with_hints = {"loss_with_hints": mean_objective} if self.recipe.head.learns_hints else {}
+        return {"loss": mean_loss, **with_hints}
 
     def _validate(self, examples: Sequence[Example]) -> dict[str, float | None]:
         if not examples:
             return {}
-        self.model.eval().calibrate(self._in_order(examples))
+        self.model.eval().weigh_members(self._in_order(examples))
         outputs = self.predict(examples)
-        targets = np.vstack([example.target for example in examples]).astype(float)
+        targets = _targets(examples)
         games = Games.resampled(np.zeros(len(targets), np.intp))
-        name, _ = _CRITERIA[self.task.form]
+        name = self.task.metric
         scores = score(self.task.form, to_scores(self.task.form, outputs), targets, games)
         device = self.loader.device
         loss = self.model.loss(torch.tensor(outputs).to(device), torch.tensor(targets).to(device))
         return {"validation_loss": float(loss), f"validation_{name}": point(scores.overall[name])}
-
-    def _merit(self, entry: dict[str, float | None]) -> tuple[float, float]:
-        name, sign = _CRITERIA[self.task.form]
-        return sign * (entry.get(f"validation_{name}") or 0), -(entry.get("validation_loss") or 0)
 
     @torch.no_grad()
     def predict(self, examples: Sequence[Example]) -> Floats:

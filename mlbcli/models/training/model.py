@@ -82,7 +82,7 @@ class Model(nn.Module):
     def fit_directly(self, training: Iterable[Batch]) -> None:
         """Before the first epoch, fit the parts that are solved and not trained by gradient."""
 
-    def calibrate(self, validation: Iterable[Batch]) -> None:
+    def weigh_members(self, validation: Iterable[Batch]) -> None:
         """After an epoch, set how much each part of the model counts."""
 
     def inputs(self, features: Tensor, mask: Tensor) -> tuple[Tensor, Tensor]:
@@ -109,8 +109,14 @@ class Model(nn.Module):
         outputs: Tensor = self.head(*self.inputs(features, mask))
         return outputs * self.output_scale + self.output_offset
 
-    def training_loss(self, batch: Batch) -> Tensor:
-        return self.loss(batch.rows(self(batch.features, batch.mask)), batch.rows(batch.targets))
+    def training_losses(self, batch: Batch) -> tuple[Tensor, Tensor]:
+        """What is minimised, and the task's own loss, as the validation part has it."""
+        loss = self.loss(batch.rows(self(batch.features, batch.mask)), batch.rows(batch.targets))
+        return loss, loss
+
+    def rescale_outputs(self, scale: float, shifts: Tensor) -> None:
+        self.output_scale.mul_(scale)
+        self.output_offset.mul_(scale).add_(shifts.to(self.output_offset))
 
     def loss(self, outputs: Tensor, targets: Tensor, smoothing: float = 0) -> Tensor:
         """The mean over rows x classes."""

@@ -51,7 +51,7 @@ class PoseCommittee(Committee):
         self.weights, self.biases, self.relevance = fitted
 
     @torch.no_grad()
-    def calibrate(self, validation: Iterable[Batch]) -> None:
+    def weigh_members(self, validation: Iterable[Batch]) -> None:
         """Each share counts by how likely it makes these clips, so a few clips cannot swing it."""
         shares = torch.linspace(0, 1, _SHARES_TRIED, device=self.weights.device)
         # The prior leans to the aligned side, which carried over to new games better.

@@ -16,8 +16,7 @@ from mlbcli.experiments.results import Result
 from mlbcli.experiments.runs import RunFolder, find_run
 from mlbcli.experiments.splits import SUBSETS, split_of
 from mlbcli.experiments.task_inputs import Experiments
-from mlbcli.models.metrics.events import propose, step_edges
-from mlbcli.models.metrics.scores import to_scores
+from mlbcli.models.tasks import Form
 from mlbcli.running.selection import select_clips
 from mlbcli.store.layout import Store
 from mlbcli.store.snapshot import Snapshot
@@ -129,25 +128,51 @@ def current_run(experiments: Experiments, name: str) -> RunFolder:
     return folder
 
 
-def detections(folder: RunFolder, clips: list[Clip], limit: int | None) -> dict[str, Any]:
-    """The events that `mlb eval` scores, for a detection run's test clips."""
-    result = Result.of(folder)
-    predictions, wanted = result.predictions, {clip.clip_id: clip for clip in clips}
-    if predictions.times_s is None:
-        raise MlbError(f'"{folder.name}" is a run of {result.task.name}. Give a run of detect.')
-    by_clip = {predictions.clip_ids[rows.start]: rows for rows in result.clip_rows}
-    by_clip = dict(islice(((key, rows) for key, rows in by_clip.items() if key in wanted), limit))
-    if not by_clip:
-        raise MlbError(f'None of these clips is in the test part of "{folder.name}".')
+def _tested(result: Result, clips: list[Clip], limit: int | None) -> dict[int, Clip]:
+    """The wanted clips among a result's, by their number in it."""
+    wanted, ids = {clip.clip_id: clip for clip in clips}, result.predictions.clip_ids
+    found = ((n, wanted.get(ids[rows.start])) for n, rows in enumerate(result.clip_rows))
+    if not (tested := dict(islice(((n, clip) for n, clip in found if clip), limit))):
+        raise MlbError(f'None of these clips is in the test part of "{result.name}".')
+    return tested
+
+
+def prediction_rows(result: Result, clips: list[Clip], limit: int | None) -> list[list[object]]:
+    """As `mlb eval --predictions` reads them."""
+    names = ["speed"] if result.task.form is Form.REGRESSION else result.card.classes
+    scores, tested = result.predictions.scores, _tested(result, clips, limit)
+    return [["clip_id", *names], *([c.clip_id, *scores[n].tolist()] for n, c in tested.items())]
+
+
+def detections(
+    result: Result, clips: list[Clip], limit: int | None, in_full: bool = False
+) -> dict[str, Any]:
+    """The events that `mlb eval` scores, for a detection run's test clips.
+
+    `in_full` keeps what ActivityNet's evaluator has no use for, so that they score the same again.
+    """
+    if (times_s := result.predictions.times_s) is None:
+        raise MlbError(f'"{result.name}" is a run of {result.task.name}. Give a run of detect.')
+    tested, classes = _tested(result, clips, limit), result.card.classes
     # A class with no test event has no score, and stops ActivityNet's evaluator.
-    scored = {event.label for event in folder.events.read().values() if event.clip_id in by_clip}
-    scores, results = to_scores(result.task.form, predictions.logits), {}
-    for clip_id, rows in by_clip.items():
-        edges_s = step_edges(predictions.times_s[rows])
-        results[clip_id] = [
-            {"label": label, "score": score, "segment": _segment(wanted[clip_id], start_s, end_s)}
-            for label, column in zip(result.card.classes, scores[rows].T, strict=True)
-            if label in scored
-            for start_s, end_s, score in propose(column, edges_s).tolist()
+    ids = {clip.clip_id for clip in tested.values()}
+    scored = classes if in_full else {e.label for e in result.events if e.clip_id in ids}
+    results, steps = {}, {}
+    for number, clip in tested.items():
+        results[clip.clip_id] = [
+            {
+                "label": label,
+                "score": score,
+                "segment": [t - clip.start_s for t in span] if in_full else _segment(clip, *span),
+            }
+            for place, label in enumerate(classes)
+            if label in scored and (number, place) in result.proposals
+            for *span, score in result.proposals[number, place].tolist()
         ]
-    return {"version": _VERSION, "results": results, "external_data": {}}
+        if in_full:
+            rows = result.clip_rows[number]
+            by_class = zip(classes, result.predictions.scores[rows].T.tolist(), strict=True)
+            own_s = (times_s[rows] - clip.start_s).tolist()
+            steps[clip.clip_id] = {"times_s": own_s, "scores": dict(by_class)}
+    content = {"version": _VERSION, "results": results, "external_data": {}}
+    return content | ({"step_scores": steps} if in_full else {})

@@ -14,7 +14,7 @@ from mlbcli.experiments.results import Comparison
 from mlbcli.output.audit_tables import audit_tables
 from mlbcli.output.report.charts import FILTER_PLOT_SHARE
 from mlbcli.output.report.moments import Moments
-from mlbcli.output.report.overview import overview_table, ranked
+from mlbcli.output.report.overview import overviews, ranked
 from mlbcli.output.report.sections import make_section
 from mlbcli.store.frames import StoredFrames
 from mlbcli.store.layout import Store
@@ -52,12 +52,8 @@ def build_page(
     moments = Moments(StoredFrames(snapshot), clips, folder)
     sections = _sections(by_task, moments, reporter)
     anchors = {key: f"run-{number}" for number, key in enumerate(sections)}
-    overviews = [
-        (
-            overview_table(task, [result for each in own for result in each.results]),
-            [anchors.get(id(each)) for each in own for _ in each.results],
-        )
-        for task, own in by_task.items()
+    linked = [
+        (table, [anchors.get(key or 0) for key in keys]) for table, keys in overviews(comparisons)
     ]
     thumbnails = moments.thumbnails(reporter)
     return _TEMPLATES.get_template("page.html.jinja").render(
@@ -65,7 +61,7 @@ def build_page(
         version=__version__,
         synthetic=store.is_synthetic or any(each.runs[0].card.synthetic for each in comparisons),
         errors=errors,
-        overviews=overviews,
+        overviews=linked,
         audit=list(audit_tables(audit_of(snapshot))) if clips else [],
         sections=[sections[id(c)] for own in by_task.values() for c in own if id(c) in sections],
         without_section=len(comparisons) - len(sections),

@@ -1,18 +1,12 @@
-"""One table for each task, with a row for each run and each two-stream pair."""
+"""The order of the runs, and the tables that open the page."""
 
 from collections import defaultdict
 
-from mlbcli.experiments.results import Comparison, Result
+from mlbcli.experiments.ranking import Ranking, by_test_clips, without_stale
+from mlbcli.experiments.results import Comparison
 from mlbcli.models.metrics.bootstrap import point
 from mlbcli.models.tasks import TASKS, Form
-from mlbcli.output.result_tables import (
-    METRIC_TITLES,
-    PITCHER_ONLY,
-    bounds,
-    figure,
-    pitcher_figure,
-    split_title,
-)
+from mlbcli.output.ranking_tables import ranking_table
 from mlbcli.output.table import Table
 
 
@@ -31,24 +25,16 @@ def ranked(comparisons: list[Comparison]) -> dict[str, list[Comparison]]:
     return {task: by_task[task] for task in TASKS if task in by_task}
 
 
-def overview_table(task: str, results: list[Result]) -> Table:
-    metric, second, *_ = results[0].scores.overall
-    knows_pitchers = any(result.pitcher_baseline for result in results)
-    rows = [
-        [
-            f"STALE {result.name}" if result.is_stale else result.name,
-            result.card.settings.head,
-            split_title(result),
-            figure(metric, result.scores.overall[metric]),
-            bounds(metric, result.scores.overall[metric]),
-            figure(metric, result.baseline.overall[metric]),
-            *([pitcher_figure(metric, result)] if knows_pitchers else []),
-            figure(second, result.scores.overall[second]),
-            f"{result.clips_scored:,}",
-            f"{result.clips_missing:,}",
-        ]
-        for result in results
+def overviews(comparisons: list[Comparison]) -> list[tuple[Table, list[int | None]]]:
+    """The tables of `mlb compare`. Each row has the identity of its first run's comparison."""
+    owners = {
+        folder: id(each) for each in comparisons for run in each.runs for folder in run.folders
+    }
+    results = without_stale([result for each in comparisons for result in each.results])
+    return [
+        (
+            ranking_table(ranking),
+            [owners[e.results[0].folders[0]] if e.results else None for e in ranking.entries],
+        )
+        for ranking in map(Ranking, by_test_clips(results))
     ]
-    guesses = ["No video", PITCHER_ONLY] if knows_pitchers else ["No video"]
-    scores = [METRIC_TITLES[metric], "95% interval", *guesses, METRIC_TITLES[second]]
-    return Table(task, ["Run", "Head", "Split", *scores, "Test clips", "Left out"], rows)

@@ -7,8 +7,7 @@ from dataclasses import asdict
 from itertools import count
 
 from mlbcli.core.errors import MlbError
-from mlbcli.core.names import RecipeName
-from mlbcli.core.options import fingerprint
+from mlbcli.core.options import TUNED, Training, fingerprint
 from mlbcli.experiments.runs import RunFolder, RunSettings, run_folders
 from mlbcli.experiments.task_inputs import TaskInputs
 from mlbcli.store.files import shortened
@@ -57,12 +56,30 @@ def claimed_folder(
 
 
 def _default_name(settings: RunSettings) -> str:
-    words = [settings.task, settings.head, safe_part(settings.features.name), settings.split]
-    if settings.recipe != RecipeName.DEFAULT:
-        words.append(settings.recipe)
-    if settings.seed:
-        words.append(f"seed{settings.seed}")
-    return "-".join(words)
+    words = [
+        settings.task,
+        safe_part(settings.head),
+        safe_part(settings.features.name),
+        settings.split,
+    ]
+    options = ("folds", "recipe", "lr", "batch_size", "hidden", "dropout", "seed")
+    chosen = [name for name in options if getattr(settings, name) != getattr(Training, name)]
+    return "-".join([*words, *(_word(settings, name) for name in chosen)])
+
+
+def name_among(name: str, settings: RunSettings, sweep: list[RunSettings]) -> str:
+    """A sweep's runs each add what sets them apart to the name that they were given."""
+    options = ("head", "features", *TUNED, "seed")
+    varied = [each for each in options if len({getattr(run, each) for run in sweep}) > 1]
+    if {"head", "features"}.issubset(varied) and len({run.features for run in sweep}) == len(sweep):
+        varied.remove("head")  # It follows from the features.
+    words = (_word(settings, each) for each in varied if getattr(settings, each) is not None)
+    return "-".join([name, *words])
+
+
+def _word(settings: RunSettings, option: str) -> str:
+    value = settings.features.name if option == "features" else getattr(settings, option)
+    return safe_part(value) if isinstance(value, str) else f"{option.split('_')[0]}{value}"
 
 
 def _check_named(folder: RunFolder, inputs: TaskInputs, new: RunSettings, force: bool) -> None:

@@ -1,64 +1,120 @@
 """Choosing the runs to make, and skipping those that are finished."""
 
-from dataclasses import asdict, dataclass, field
+from dataclasses import asdict, dataclass, field, replace
+from functools import cache, partial
 
 from mlbcli.core.devices import resolve_device
 from mlbcli.core.errors import MlbError, StopStage
+from mlbcli.core.names import Part
 from mlbcli.core.options import Job, Selection, TrainRequest, fingerprint
-from mlbcli.core.progress import Reporter, listed
+from mlbcli.core.progress import Reporter, counted, listed
 from mlbcli.core.records import DONE, FeatureSet, Run
-from mlbcli.experiments.runs import RunFolder, finished_runs
-from mlbcli.experiments.task_inputs import TaskInputs
-from mlbcli.models.heads.catalogue import features_named
-from mlbcli.models.tasks import task_named
+from mlbcli.experiments.runs import RunFolder, RunSettings, finished_runs
+from mlbcli.experiments.task_inputs import Experiments, TaskInputs
+from mlbcli.models.heads.catalogue import features_named, head_for
 from mlbcli.running.selection import select_clips
-from mlbcli.stages.train.naming import check_run_name, claimed_folder, safe_part
+from mlbcli.stages.train.naming import check_run_name, claimed_folder, name_among
+from mlbcli.stages.train.sweep import Sweep, Wanted
+from mlbcli.stages.train.units import Shared
 from mlbcli.store.features import FeatureSets
 from mlbcli.store.layout import SHARED_MANIFEST_WAIT_S, Store
-from mlbcli.store.snapshot import Snapshot
 
 
 @dataclass
 class Trained:
-    """The runs, whether new or already finished, and why any feature set gave none."""
+    """By each request, with its features named: its run, new or not, or why it has none."""
 
-    names: list[str] = field(default_factory=list)
-    skipped: dict[str, str] = field(default_factory=dict)
+    names: dict[TrainRequest, str] = field(default_factory=dict)
+    errors: dict[TrainRequest, str] = field(default_factory=dict)
 
 
 def train(
-    store: Store, request: TrainRequest, job: Job, reporter: Reporter, name: str | None = None
+    store: Store,
+    requests: list[TrainRequest],
+    job: Job,
+    reporter: Reporter,
+    name: str | None = None,
 ) -> Trained:
-    task, device = task_named(request.task), resolve_device(job.device)
+    if not job.cluster:
+        resolve_device(job.device)
     if name is not None:
         check_run_name(name)
-    inputs = TaskInputs(FeatureSets(Snapshot(store)), task)
-    select_clips(inputs.snapshot.clips.values(), Selection(request.games))
-    named = features_named(request)
-    chosen = [inputs.sets.named(named)] if named else _suitable_sets(inputs, reporter)
-
-    trained = Trained()
-    for features in chosen:
-        own_name = f"{name}-{safe_part(features.name)}" if name and len(chosen) > 1 else name
-        try:
-            settings = inputs.settings_for(request, features)
-            with claimed_folder(inputs, settings, own_name, job.force) as folder:
-                if folder.is_finished and not job.force and not folder.problem:
-                    reporter.note(f"{folder.name} is already trained.")
-                else:
-                    from mlbcli.stages.train.fit import fit_run  # torch takes seconds to import.
-
-                    fit_run(inputs, settings, folder, device, reporter)
-        except StopStage:
-            raise
-        except MlbError as error:
-            trained.skipped[features.name] = str(error)
-            continue
-        trained.names.append(folder.name)
-        index_runs(store)
-    if not trained.names:
-        raise MlbError("\n".join(dict.fromkeys(trained.skipped.values())))
+    shared, trained = Shared(store.root, reporter=reporter), Trained()
+    settings = _settings(shared.experiments, requests, trained, reporter)
+    distinct = list(dict.fromkeys(settings.values()))
+    runs = {each: Wanted(each, name and name_among(name, each, distinct)) for each in distinct}
+    todo = [run for run in runs.values() if _needs_training(shared.experiments, run, job, reporter)]
+    try:
+        # Runs on the same features follow each other, and so share them in memory.
+        todo.sort(key=lambda run: (run.settings.features.name, run.settings.task))
+        if todo and (stopped := Sweep(shared, job, reporter).train(todo, list(runs.values()))):
+            raise StopStage(stopped)
+    finally:
+        if runs:
+            index_runs(store)
+    for request, each in settings.items():
+        if error := runs[each].error:
+            trained.errors[request] = error
+        else:
+            trained.names[request] = runs[each].name or ""
     return trained
+
+
+def _settings(
+    experiments: Experiments, requests: list[TrainRequest], trained: Trained, reporter: Reporter
+) -> dict[TrainRequest, RunSettings]:
+    """Of the requests that can be trained. The others' errors go into `trained`."""
+    suitable, settings = cache(partial(_suitable_sets, reporter=reporter)), {}
+    for request in requests:
+        inputs = experiments.inputs(request.task)
+        head_for(request.head, inputs.task, is_pose=True)  # A mistyped head stops the whole sweep.
+        select_clips(inputs.snapshot.clips.values(), Selection(request.games))
+        named = features_named(request)
+        for features in _named_sets(inputs.sets, named) if named else suitable(inputs):
+            own = replace(request, features=features.name)
+            try:
+                _check_coverage(inputs, run := inputs.settings_for(own, features))
+                settings[own] = run
+            except MlbError as error:
+                trained.errors[own] = str(error)
+    for option, lacks in ("hidden", "have no hidden layer"), ("dropout", "take whole skeletons"):
+        is_asked_for = any(getattr(request, option) is not None for request in settings)
+        if is_asked_for and all(getattr(run, option) is None for run in settings.values()):
+            raise MlbError(f"These heads {lacks}, so --{option} would change nothing.")
+    return settings
+
+
+def _named_sets(sets: FeatureSets, names: str) -> list[FeatureSet]:
+    """An imported set's own name may hold a comma."""
+    return [
+        sets.named(name.strip()) for name in ([names] if names in sets.sets else names.split(","))
+    ]
+
+
+def _check_coverage(inputs: TaskInputs, run: RunSettings) -> None:
+    repair = inputs.sets.command(run.features.name)
+    for view in inputs.views(run):
+        for part in (part for part in (Part.TRAIN, Part.TEST) if not view.clips[part]):
+            lacking = counted(len(view.missing[part]), "clip")
+            raise MlbError(
+                f'"{run.features.name}" covers none of the {lacking} in the {part} part of '
+                f"{run.task}. Run: {repair}"
+            )
+        inputs.check_training(view.clips[Part.TRAIN], f"Cover more clips: {repair}")
+
+
+def _needs_training(experiments: Experiments, run: Wanted, job: Job, reporter: Reporter) -> bool:
+    inputs = experiments.inputs(run.settings.task)
+    try:
+        with claimed_folder(inputs, run.settings, run.name, job.force) as folder:
+            if not folder.is_finished or job.force or folder.problem:
+                return True
+    except MlbError as error:
+        run.error = str(error)
+        return False
+    run.name = folder.name
+    reporter.note(f"{folder.name} is already trained.")
+    return False
 
 
 def index_runs(store: Store) -> None:

@@ -2,7 +2,9 @@
 
 from itertools import compress
 
+from mlbcli.experiments.ranking import Entry
 from mlbcli.experiments.results import Result
+from mlbcli.output.ranking_tables import mean_and_sd
 from mlbcli.output.result_tables import PITCHER_ONLY, bounds, figure, notes, pitcher_figure
 from mlbcli.output.table import Table
 from mlbcli.workflows.paper.published import PoseRow
@@ -20,18 +22,18 @@ _COLUMNS = (
 )
 
 
-def pose_table(title: str, results: dict[PoseRow, Result | None]) -> Table:
+def pose_table(title: str, results: dict[PoseRow, list[Result]]) -> Table:
     rows = []
-    for row, result in results.items():
+    for row, seeds in results.items():
         cells = [NOT_RUN, "", NOT_RUN, "", "", ""]
-        if result:
-            accuracy = result.scores.overall["accuracy"]
+        if seeds:
+            entry, result = Entry.of(seeds), seeds[0]
             no_video = figure("accuracy", result.baseline.overall["accuracy"])
             cells = [no_video, pitcher_figure("accuracy", result)]
-            cells += figure("accuracy", accuracy), bounds("accuracy", accuracy)
+            cells += mean_and_sd(entry, "accuracy"), bounds("accuracy", entry.resampled("accuracy"))
             cells += f"{result.clips_scored:,}", f"{result.clips_missing:,}"
         rows.append([row.name, *cells, str(row.paper or "")])
-    made = [result for result in results.values() if result]
+    made = [result for seeds in results.values() for result in seeds]
     is_shown = {
         PITCHER_ONLY: any(result.pitcher_baseline for result in made),
         "Paper": any(row.paper for row in results),

@@ -1,6 +1,7 @@
 """The runs that some of the papers' tables need."""
 
 from dataclasses import dataclass, replace
+from itertools import product, starmap
 
 from mlbcli.core.devices import resolve_device
 from mlbcli.core.errors import MlbError
@@ -26,6 +27,7 @@ class Reproduction:
     backbone: str | None = None
     # None keeps the size of frames that are already extracted.
     size: int | None = None
+    seeds: tuple[int, ...] = (0,)
 
     def rows(self, experiment: Experiment) -> list[tuple[str, str]]:
         """Backbones and heads."""
@@ -33,15 +35,21 @@ class Reproduction:
             return [(self.backbone, head) for head in experiment.heads]
         return list(experiment.figures)
 
-    def runs(self, experiment: Experiment, backbone: str, head: str) -> list[TrainRequest]:
+    def runs(
+        self, experiment: Experiment, backbone: str, head: str, seed: int
+    ) -> list[TrainRequest]:
         names = (Encoding(backbone, stream, experiment.fps).name for stream in Stream)
-        return [self._run(experiment.task, head, name, RecipeName.PAPER) for name in names]
+        return [self._run(experiment.task, head, name, RecipeName.PAPER, seed) for name in names]
 
-    def pose_run(self, row: PoseRow) -> TrainRequest:
-        return self._run(row.task, row.head, POSE, row.recipe)
+    def pose_run(self, row: PoseRow, seed: int) -> TrainRequest:
+        return self._run(row.task, row.head, POSE, row.recipe, seed)
 
-    def _run(self, task: str, head: str, features: str, recipe: RecipeName) -> TrainRequest:
-        return replace(self.training, task=task, head=head, features=features, recipe=recipe)
+    def _run(
+        self, task: str, head: str, features: str, recipe: RecipeName, seed: int
+    ) -> TrainRequest:
+        return replace(
+            self.training, task=task, head=head, features=features, recipe=recipe, seed=seed
+        )
 
     def check(self) -> None:
         if self.backbone:
@@ -60,7 +68,7 @@ class Reproduction:
         for number in self.tables:
             for run, method in self._runs_of(number, experiments.sets).items():
                 try:
-                    experiments.inputs(run.task).split(run.split, run.games)
+                    experiments.inputs(run.task).splits(run)
                     runs[run] = method
                 except MlbError as error:
                     impossible[number] = str(error)
@@ -71,9 +79,10 @@ class Reproduction:
     def _runs_of(self, table: int, sets: FeatureSets) -> dict[TrainRequest, Method | None]:
         runs: dict[TrainRequest, Method | None] = {}
         if experiment := EXPERIMENTS.get(table):
-            for backbone, head in self.rows(experiment):
+            for (backbone, head), seed in product(self.rows(experiment), self.seeds):
                 methods = (Encoding(backbone, stream, experiment.fps) for stream in Stream)
-                runs |= zip(self.runs(experiment, backbone, head), methods, strict=True)
+                runs |= zip(self.runs(experiment, backbone, head, seed), methods, strict=True)
         known = sets.sets.get(POSE)
         posing = known.method if known else Posing()
-        return runs | {self.pose_run(row): posing for row in POSE_ROWS.get(table, ())}
+        pose_runs = starmap(self.pose_run, product(POSE_ROWS.get(table, ()), self.seeds))
+        return runs | dict.fromkeys(pose_runs, posing)

@@ -10,21 +10,24 @@ from mlbcli.workflows.paper.published import EXPERIMENTS, PARAMETERS, Experiment
 from mlbcli.workflows.paper.tables import PaperTables, parameter_counts
 
 Record = dict[object, object]
+_STREAM_KEYS = ("rgb", "flow", "two_stream")
 
 
 def table_object(paper: PaperTables, number: int) -> dict[str, Any]:
-    """The printed tables, and under `results` each row's runs as `mlb eval` gives them."""
+    """The printed tables, and under `results` each row's runs for each seed, as in `mlb eval`."""
     results: list[dict[str, Any]] = []
     row: dict[str, Any]
     if experiment := EXPERIMENTS.get(number):
-        for key, comparison in paper.rows(experiment).items():
-            runs = map(result_object, comparison.results if comparison else ())
+        for key, seeds in paper.rows(experiment).items():
             row = {"backbone": key[0], "head": key[1], "paper": experiment.figures.get(key)}
-            results.append(row | dict(zip(("rgb", "flow", "two_stream"), runs, strict=False)))
-    for pose_row, result in paper.pose_results(number).items():
+            runs = (
+                zip(_STREAM_KEYS, map(result_object, each.results), strict=True) for each in seeds
+            )
+            results += [row | dict(own) for own in runs] or [row]
+    for pose_row, own in paper.pose_results(number).items():
         figures = pose_row.paper and (pose_row.paper,)
         row = {"backbone": POSE, "head": pose_row.head, "paper": figures}
-        results.append(row | ({POSE: result_object(result)} if result else {}))
+        results += [row | {POSE: result_object(result)} for result in own] or [row]
     tables = [
         {"title": table.title, "columns": table.columns, "rows": table.rows, "notes": table.notes}
         for table in paper.tables(number)
@@ -61,8 +64,8 @@ def _tidy_records(comparison: Comparison) -> list[Record]:
 
 
 def _scores(paper: PaperTables, experiment: Experiment) -> Iterator[Record]:
-    for key, comparison in paper.rows(experiment).items():
-        if comparison:
+    for key, seeds in paper.rows(experiment).items():
+        for comparison in seeds:
             stated = _paper_figures(experiment, key, comparison)
             for record in _tidy_records(comparison):
                 figure = stated.get((record["run"], record["metric"], record["class"]))
@@ -70,8 +73,8 @@ def _scores(paper: PaperTables, experiment: Experiment) -> Iterator[Record]:
 
 
 def _pose_scores(paper: PaperTables, number: int) -> Iterator[Record]:
-    for pose_row, result in paper.pose_results(number).items():
-        if result:
+    for pose_row, seeds in paper.pose_results(number).items():
+        for result in seeds:
             stated = round(pose_row.paper / 100, 4) if pose_row.paper else None
             for record in _tidy_records(Comparison([result])):
                 yield record | {"paper": stated if record["metric"] == "accuracy" else None}

@@ -1,17 +1,22 @@
 """Tables 1 to 8, with our figures beside the paper's."""
 
 from collections import Counter
+from dataclasses import replace
 from functools import cache
 from itertools import groupby
+
+import numpy as np
 
 from mlbcli.annotations.mlb_youtube import PAPER_SUPPORT
 from mlbcli.core.names import ACTIVITIES, Kind
 from mlbcli.core.options import TrainRequest
+from mlbcli.experiments.ranking import Entry, Ranking, by_test_clips
 from mlbcli.experiments.results import Comparison, Result, compare
 from mlbcli.experiments.runs import RunFolder
 from mlbcli.experiments.task_inputs import Experiments
 from mlbcli.models.heads.catalogue import HEADS
 from mlbcli.models.tasks import Form
+from mlbcli.output.ranking_tables import mean_and_sd, over_seeds, ranking_table
 from mlbcli.output.result_tables import (
     METRIC_TITLES,
     PITCHER_ONLY,
@@ -33,8 +38,8 @@ from mlbcli.workflows.paper.reproduction import Reproduction
 _LETTERS = {"window": "L", "filters": "M", "gaussians": "N"}
 _SECOND_METRICS = {"map": "map_frequent", "accuracy": "balanced_accuracy", "rmse": "mae"}
 
-# The runs of each row that could be made, by backbone and head.
-Rows = dict[tuple[str, str], Comparison | None]
+# By backbone and head, the runs of each seed that could be made.
+Rows = dict[tuple[str, str], list[Comparison]]
 
 
 class PaperTables:
@@ -52,13 +57,20 @@ class PaperTables:
         return next((each for each in compare(results) if each.two_stream), None)
 
     def rows(self, experiment: Experiment) -> Rows:
-        return {
-            row: self.comparison(*self.request.runs(experiment, *row))
-            for row in self.request.rows(experiment)
-        }
+        request, rows = self.request, {}
+        for row in request.rows(experiment):
+            made = (
+                self.comparison(*request.runs(experiment, *row, seed)) for seed in request.seeds
+            )
+            rows[row] = list(filter(None, made))
+        return rows
 
-    def pose_results(self, number: int) -> dict[PoseRow, Result | None]:
-        return {row: self.result(self.request.pose_run(row)) for row in POSE_ROWS.get(number, ())}
+    def pose_results(self, number: int) -> dict[PoseRow, list[Result]]:
+        request, results = self.request, {}
+        for row in POSE_ROWS.get(number, ()):
+            made = (self.result(request.pose_run(row, seed)) for seed in request.seeds)
+            results[row] = list(filter(None, made))
+        return results
 
     def tables(self, number: int) -> list[Table]:
         if number == 1:
@@ -96,7 +108,7 @@ class PaperTables:
 
     def _results(self, experiment: Experiment) -> list[Table]:
         rows = self.rows(experiment)
-        fused = [each.two_stream for each in rows.values() if each and each.two_stream]
+        fused = [each.results[-1] for seeds in rows.values() for each in seeds]
         title = f"{experiment.title}, {self.request.training.split} split"
         if not fused:
             body = [[f"{backbone}, {head}", NOT_RUN] for backbone, head in rows]
@@ -116,7 +128,14 @@ class PaperTables:
         ours = self.request.backbone
         if ours and (theirs := experiment.nearest_backbone(ours)) != ours:
             last.notes.append(f"The paper did not use {ours}; its figures here are for {theirs}.")
-        return [*tables, last]
+        rankings = []
+        if len(self.request.seeds) > 1 and not experiment.per_class:
+            rankings = [Ranking(results, experiment.metric) for results in by_test_clips(fused)]
+        return [
+            *tables,
+            last,
+            *(replace(ranking_table(each), title="", notes=[]) for each in rankings),
+        ]
 
 
 def _by_backbone(
@@ -129,12 +148,16 @@ def _by_backbone(
     return Table("", columns, [row + [""] * (len(columns) - len(row)) for row in body])
 
 
+def _by_stream(seeds: list[Comparison]) -> list[Entry]:
+    """RGB, flow and their fusion, each over the seeds."""
+    return [Entry.of(list(own)) for own in zip(*(each.results for each in seeds), strict=True)]
+
+
 def _streams(experiment: Experiment, rows: Rows, first: Result) -> Table:
     metric, cells = experiment.metric, {}
-    for key, comparison in rows.items():
-        ours = [NOT_RUN] * len(STREAM_TITLES)
-        if comparison:
-            ours = [figure(metric, result.scores.overall[metric]) for result in comparison.results]
+    for key, seeds in rows.items():
+        ours = [mean_and_sd(entry, metric) for entry in _by_stream(seeds)]
+        ours = ours or [NOT_RUN] * len(STREAM_TITLES)
         cells[key] = [*ours, " / ".join(map(str, experiment.figures_for(*key)))]
     chance = [figure(metric, first.baseline.overall[metric])] * len(STREAM_TITLES)
     has_streams = any(len(figures) > 1 for figures in experiment.figures.values())
@@ -157,8 +180,9 @@ def _per_class(experiment: Experiment, rows: Rows, first: Result) -> list[Table]
         ]
         for head in experiment.heads:
             ours = [NOT_RUN] * len(classes)
-            if (comparison := rows[backbone, head]) and (fused := comparison.two_stream):
-                ours = [figure("ap", values) for values in fused.scores.by_class["ap"]]
+            if seeds := rows[backbone, head]:
+                by_seed = np.array([each.results[-1].scores.by_class["ap"][:, 0] for each in seeds])
+                ours = [over_seeds("ap", values) for values in by_seed.T]
             columns.append([head, *ours])
             if paper := dict(zip(ACTIVITIES, experiment.figures_for(backbone, head), strict=False)):
                 columns.append(["Paper", *(str(paper.get(name, "")) for name in classes)])
@@ -170,10 +194,10 @@ def _per_class(experiment: Experiment, rows: Rows, first: Result) -> list[Table]
 def _intervals(experiment: Experiment, rows: Rows, first: Result) -> Table:
     metric, second = experiment.metric, _SECOND_METRICS[experiment.metric]
     cells = {key: [NOT_RUN] for key in rows}
-    for key, comparison in rows.items():
-        if comparison and (fused := comparison.two_stream):
-            overall = fused.scores.overall
-            scores = [bounds(metric, overall[metric]), figure(second, overall[second])]
+    for key, seeds in rows.items():
+        if seeds:
+            entry, fused = _by_stream(seeds)[-1], seeds[0].results[-1]
+            scores = [bounds(metric, entry.resampled(metric)), mean_and_sd(entry, second)]
             cells[key] = [*scores, f"{fused.clips_scored:,}", f"{fused.clips_missing:,}"]
     columns = ["Two-stream", "95% interval", METRIC_TITLES[second], "Clips", "Left out"]
     return _by_backbone(columns, ["", figure(second, first.baseline.overall[second])], cells)

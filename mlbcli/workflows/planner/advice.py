@@ -15,6 +15,9 @@ def next_command(
     experiments: Experiments, current: list[RunSettings], stale: list[RunSettings]
 ) -> str | None:
     """None if the annotations can give no table."""
+    if any(run.is_outside for run in current) and all(run.is_outside for run in current + stale):
+        return "mlb eval"
+    current, stale = ([run for run in runs if not run.is_outside] for runs in (current, stale))
     if current:
         # A run on some of its task's clips is current, and yet has more to learn from.
         wanted = _like(current[0], features=current[0].features.name)
@@ -22,7 +25,7 @@ def next_command(
     for wanted in (*map(_like, stale), *(TrainRequest(task=task) for task in TASKS)):
         with suppress(MlbError):  # The annotations or the split cannot give this task.
             plan = _plan(experiments, wanted)
-            plan.inputs(wanted.task).split(wanted.split, wanted.games)
+            plan.inputs(wanted.task).splits(wanted)
             if plan.lacks_data or _has_features(plan):
                 return _command(wanted)
             return "mlb download"  # Every video has failed, and this says why.

@@ -56,11 +56,13 @@ class _Chain:
             self._make_features(plan)
             self._make_poses(plan)
             plan = plan.again()
-        finished, has_all_data = plan.finished_runs(), self.progress.complete
-        for run in plan.goal.runs:
-            with self._attempt():
-                self.progress.runs[run] = finished.get(run) or self._train(plan, run, has_all_data)
-        return self.progress
+        self.progress.runs = plan.finished_runs()
+        if lacking := [run for run in plan.goal.runs if run not in self.progress.runs]:
+            self._train(plan, lacking)
+        runs = self.progress.runs
+        return replace(
+            self.progress, runs={run: runs[run] for run in plan.goal.runs if run in runs}
+        )
 
     @contextmanager
     def _attempt(self) -> Iterator[None]:
@@ -164,17 +166,26 @@ class _Chain:
                     job = plan.job_for(clips)
                     self._conclude(find_poses(plan.store, job, self.reporter, request))
 
-    def _train(self, plan: Plan, run: TrainRequest, has_all_data: bool) -> str:
-        try:
-            (name,) = train(plan.store, run, plan.goal.job, self.reporter).names
-        except MlbError as error:
-            if has_all_data or self.keep_going or isinstance(error, StopStage):
-                raise
-            raise StopStage(
-                "No run can be made from the clips that the failures above have left. Mend those, "
-                "or name the other videos with --games."
-            ) from error
-        return name
+    def _train(self, plan: Plan, runs: list[TrainRequest]) -> None:
+        """All at once, so that they share the cores."""
+        has_all_data, errors = self.progress.complete, {}
+        for run in runs:
+            try:
+                plan.sets.named(run.features or "")
+            except MlbError as error:
+                errors[run] = str(error)
+        trained = train(
+            plan.store, [r for r in runs if r not in errors], plan.goal.job, self.reporter
+        )
+        self.progress.runs |= trained.names
+        for problem in (errors | trained.errors).values():
+            if not has_all_data and not self.keep_going:
+                raise StopStage(
+                    "No run can be made from the clips that the failures above have left. Mend "
+                    "those, or name the other videos with --games."
+                )
+            with self._attempt():
+                raise MlbError(problem)
 
 
 def _decodable(plan: Plan, clips: set[Clip]) -> set[Clip]:

@@ -83,7 +83,10 @@ def _train(plan: Plan, machine: costs.Machine) -> Step:
         if run not in finished or method in growing:
             clips = plan.inputs(run.task).in_games(run.games)
             frames = _length_s(clips) * (method.fps if method else DEFAULT_FPS)
-            seconds, count = seconds + machine.train_s(frames * run.epochs), count + 1
+            seconds, count = (
+                seconds + machine.train_s(frames * run.epochs * (run.folds or 1)),
+                count + 1,
+            )
     return Step("train", count, "run", count * costs.RUN_BYTES, 0, ceil(seconds))
 
 

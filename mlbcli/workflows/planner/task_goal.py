@@ -119,9 +119,10 @@ def check_plan(plan: Plan, reporter: Reporter, fetch_weights: bool) -> None:
     """Whatever would be refused hours from now is refused before any work."""
     job, (run, method) = plan.goal.job, next(iter(plan.goal.runs.items()))
     inputs = plan.inputs(run.task)
-    inputs.split(run.split, run.games)
-    head_for(run.head, inputs.task, is_pose=run.features == POSE)
-    names = " and ".join(each.features or "" for each in plan.goal.runs)
+    inputs.splits(run)
+    for each in plan.goal.runs:
+        head_for(each.head, inputs.task, is_pose=each.features == POSE)
+    names = " and ".join(dict.fromkeys(each.features or "" for each in plan.goal.runs))
     reporter.note(f"The {run.task} task, on {names}.")
     crops = {known.crop for r in plan.goal.runs if (known := plan.sets.sets.get(r.features or ""))}
     if len(crops) > 1 and not plan.goal.crop:
