@@ -8,6 +8,7 @@ from typing import Any
 from mlbcli.annotations.collection import (
     ACTIVITYNET_LAYOUT,
     ASSUMED_LENGTH_S,
+    OVERRUN_S,
     TESTING,
     TRAINING,
     VALIDATION,
@@ -15,15 +16,12 @@ from mlbcli.annotations.collection import (
     TimedLabel,
     subset_name,
 )
-from mlbcli.annotations.json_values import time_pair, value_of
+from mlbcli.annotations.json_values import time_pair, typed, value_of
 from mlbcli.annotations.spelling import class_name
 from mlbcli.core.errors import MlbError
 from mlbcli.core.names import Kind
 from mlbcli.core.progress import counted
 from mlbcli.core.records import ASSUMED_LENGTH, MODEL_LABELLED, WHOLE_FILE, WRAPPED, Clip
-
-# ActivityNet's own segments may end this many seconds after their video's stated duration.
-_OVERRUN_S = 1.0
 
 
 def is_activitynet(content: dict[str, Any]) -> bool:
@@ -60,17 +58,24 @@ def _event(entry: Any) -> TimedLabel:
     label = class_name(value_of(entry, "label", str))
     if not label:
         raise MlbError("a label is empty.")
-    with suppress(ValueError, TypeError, KeyError):  # THUMOS's converters write numbers as text.
-        entry = {"segment": [float(t) if isinstance(t, str) else t for t in entry["segment"]]}
-    start_s, end_s = time_pair(entry, "segment")
+    times = {"segment": list(map(_number, value_of(entry, "segment", list)))}
+    start_s, end_s = time_pair(times, "segment")
     return label, start_s, end_s
+
+
+def _number(value: Any) -> Any:
+    """THUMOS's converters write numbers as text."""
+    with suppress(ValueError):
+        return float(value) if isinstance(value, str) else value
+    return value
 
 
 def _clip(key: str, entry: Any, events: list[TimedLabel], path: Path, into: Annotations) -> Clip:
     """An entry is a whole video, unless it says where it starts, as mlb's do."""
 
     def optional(name: str, kind: type) -> Any:
-        return None if entry.get(name) is None else value_of(entry, name, kind)
+        value = _number(entry.get(name)) if kind is float else entry.get(name)
+        return None if value is None else typed(value, name, kind)
 
     video = optional("url", str) or optional("video_id", str) or key
     start_s, length_s = optional("start_s", float), optional("duration", float)
@@ -100,7 +105,7 @@ def _clip(key: str, entry: Any, events: list[TimedLabel], path: Path, into: Anno
 
 def _within(clip: Clip, events: list[TimedLabel]) -> list[TimedLabel]:
     for label, start_s, end_s in events:
-        if not -_OVERRUN_S <= start_s <= end_s <= clip.length_s + _OVERRUN_S:
+        if not -OVERRUN_S <= start_s <= end_s <= clip.length_s + OVERRUN_S:
             raise MlbError(
                 f'the "{label}" segment is [{start_s:g}, {end_s:g}]. A segment runs forwards, in '
                 f"seconds from the start of its entry, which lasts {clip.length_s:g} s."

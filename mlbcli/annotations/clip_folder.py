@@ -24,6 +24,7 @@ from mlbcli.core.progress import counted, listed
 
 # A column of one of these may name the files. Any other known field matches only by chance.
 _NAMING_FIELDS = {"video", "clip_id", "play_id"}
+_ID_HEADER = "id$|name|file|clip|video"
 
 
 class ClipFiles:
@@ -95,18 +96,25 @@ def _endings(path: str) -> list[str]:
 
 
 def read_clip_folder(files: ClipFiles, table: Path | None, into: Annotations) -> None:
-    rows = _joined(files, read_sheet(table, into.notes), into) if table else _by_folder(files)
+    rows = (
+        _joined(files, read_sheet(table, into.notes), into)
+        if table
+        else _by_folder(files, into.notes)
+    )
     add_rows(rows, files.folder, into)
 
 
-def _by_folder(files: ClipFiles) -> Rows:
+def _by_folder(files: ClipFiles, notes: list[str]) -> Rows:
     """A folder such as `train` is a subset, and the innermost other one is a type or a label."""
     folders = {clip_id: path.split("/")[:-1] for clip_id, path in files.paths.items()}
     classes = {
         clip_id: next((name for name in reversed(names) if not is_subset(name)), UNKNOWN)
         for clip_id, names in folders.items()
     }
-    field = "type" if mostly(is_type, set(classes.values()) - {UNKNOWN}) else "labels"
+    found = sorted(set(classes.values()) - {UNKNOWN})
+    field = "type" if mostly(is_type, found) else "labels"
+    if found:
+        notes.append(f"With no table, folders give the {field}: {listed(found)}.")
     rows = []
     for clip_id, names in folders.items():
         cells = {field: classes[clip_id], "subset": next(filter(is_subset, names), UNKNOWN)}
@@ -149,17 +157,20 @@ def _join_column(files: ClipFiles, sheet: Sheet, wanted: str | None) -> tuple[in
         if not places:
             have = listed(sheet.headers, 20)
             raise MlbError(f'{sheet.path} has no column "{wanted}" (have: {have}).')
-    named_by, first_ids = cache(files.named_by), list(files.paths)[:3]
-    counts = {
-        place: len({key for cell in set(sheet.columns[place]) if cell for key in named_by(cell)})
-        for place in places
-    }
+    named_by, first_ids, counts = cache(files.named_by), list(files.paths)[:3], {}
+    for place in places:
+        cells = [cell for cell in set(sheet.columns[place]) if cell and named_by(cell)]
+        # A row's number, or a zone, matches files that have numbers for names.
+        is_counter = all(without_fraction(cell).isdigit() and len(cell) < 7 for cell in cells)
+        is_meant = wanted or fields[place] or re.search(_ID_HEADER, letters(sheet.headers[place]))
+        counts[place] = (
+            len({k for c in cells for k in named_by(c)}) if is_meant or not is_counter else 0
+        )
     if not (most := max(counts.values(), default=0)):
         raise MlbError(
             f"No column of {sheet.path} holds the files' names, such as {listed(first_ids)}. "
-            "Add one: a name, a path or a link will do."
+            "A name, a path or a link will do. A column of plain numbers needs --join COLUMN."
         )
-    # Files with numbers for names match any column of small numbers, in part.
     rivals = sorted((p for p in places if 2 * counts[p] > most), key=lambda p: -counts[p])
     best, *others = [place for place in rivals if fields[place]] or rivals
     matches = list(map(named_by, sheet.columns[best]))

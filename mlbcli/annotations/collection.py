@@ -15,6 +15,8 @@ from mlbcli.core.records import Caption, Clip, Event
 RELEASED_LAYOUT, CSV_LAYOUT, ACTIVITYNET_LAYOUT = "released", "csv", "activitynet"
 # A whole file's length until it is read: that of a clip of the release, and near that of Savant's.
 ASSUMED_LENGTH_S = 7.0
+# An event may end this many seconds after its video, as some of ActivityNet's own do.
+OVERRUN_S = 1.0
 TRAINING, VALIDATION, TESTING = "training", "validation", "testing"
 
 _SUBSETS = {

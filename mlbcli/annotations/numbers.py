@@ -1,8 +1,6 @@
-"""Numbers, times, speeds and dates from a spreadsheet, whichever way it writes them."""
+"""Numbers, times and speeds from a spreadsheet, whichever way it writes them."""
 
 import re
-from contextlib import suppress
-from datetime import datetime
 
 from mlbcli.annotations.spelling import letters
 from mlbcli.core.errors import MlbError
@@ -16,10 +14,6 @@ _KM_PER_MILE = 1.609344
 # No pitch has been measured at 106 mph, and most are over 110 km/h.
 _FASTEST_PITCH_MPH = 110
 _DAY_S = 86_400
-_DATE_FORMS = (
-    *("%Y %m %d", "%m %d %Y", "%d %m %Y", "%m %d %y", "%d %m %y"),
-    *("%d %b %y", "%d %b %Y", "%d %B %Y", "%b %d %Y", "%B %d %Y"),
-)
 
 
 class NumberReader:
@@ -53,6 +47,9 @@ class NumberReader:
     def seconds(self, cell: str, column: str) -> float:
         if ":" not in cell:
             return self.number(re.sub(r"(?<=\d)\s*s(ec)?$", "", cell), column)
+        # A spreadsheet shows 0:01:02 as 12:01:02 AM.
+        if morning := re.fullmatch(r"(?i)(\d\d?)(:\d\d:[\d.,]+) ?AM", cell):
+            cell = f"{int(morning[1]) % 12}{morning[2]}"
         clock = re.fullmatch(
             r"(?:(\d{1,3}):(?=[0-5]?\d:))?(\d{1,4}):([0-5]?\d)(?:[.,](\d+))?", cell
         )
@@ -104,14 +101,4 @@ def in_mph(speed: float, unit: SpeedUnit | None) -> float:
 
 
 def is_on_the_minute(*times: str) -> bool:
-    return all(re.fullmatch(r"\d+:\d\d:00", time) for time in times)
-
-
-def iso_dates(cells: set[str]) -> dict[str, str]:
-    """As 2025-07-01, if all cells together leave no doubt which number is the month."""
-    days = (re.sub(r"[ T]\d+:.*", "", cell) for cell in cells)
-    spaced, readings = [" ".join(re.findall(r"\w+", day)) for day in days], set()
-    for form in _DATE_FORMS:
-        with suppress(ValueError):
-            readings.add(tuple(datetime.strptime(day, form).date().isoformat() for day in spaced))
-    return dict(zip(cells, readings.pop() if len(readings) == 1 else cells, strict=True))
+    return all(re.fullmatch(r"(?i)\d+:\d\d:00( ?AM)?", time) for time in times)

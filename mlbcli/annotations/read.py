@@ -35,7 +35,7 @@ def annotation_files(paths: list[Path]) -> list[Path]:
             files += found
         elif not path.is_file():
             raise MlbError(f"There is no file or folder {path}.")
-        elif path.suffix.lower() not in _SUFFIXES:
+        elif path.suffix.lower() not in (*_SUFFIXES, ".txt"):  # Excel's "Unicode Text".
             raise MlbError(f"{path} is none of {', '.join(_SUFFIXES)}. Save a table as CSV.")
         else:
             files.append(path)

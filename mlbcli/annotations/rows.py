@@ -6,15 +6,16 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 
-from mlbcli.annotations.columns import find_columns
-from mlbcli.annotations.numbers import NumberReader, iso_dates, speed_unit
+from mlbcli.annotations.columns import fields_named, find_columns
+from mlbcli.annotations.dates import days_of
+from mlbcli.annotations.numbers import NumberReader, speed_unit
 from mlbcli.annotations.sheets import Sheet
 from mlbcli.annotations.spelling import filled, letters, without_fraction
+from mlbcli.annotations.video_ids import SAVANT_LINK
 from mlbcli.core.errors import MlbError
 from mlbcli.core.names import SpeedUnit
 from mlbcli.core.progress import listed
 
-SAVANT_LINK = "https://baseballsavant.mlb.com/sporty-videos?playId="
 _PLAY_ID = r"(?i)[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}"
 _NAMES = ("game", "pitcher", "pitcher_id", "batter")
 
@@ -49,6 +50,8 @@ class Rows:
 def rows_of(sheet: Sheet, notes: list[str], joined_on: int | None = None) -> Rows:
     """With `joined_on`, that column has already said which file each row is of."""
     skip = set() if joined_on is None else {"video", "play_id"}
+    if joined_on is not None and "clip_id" in fields_named(sheet.headers[joined_on]):
+        skip.add("clip_id")
     try:
         places = find_columns(sheet.headers, sheet.columns, skip)
     except MlbError as error:
@@ -62,14 +65,19 @@ def rows_of(sheet: Sheet, notes: list[str], joined_on: int | None = None) -> Row
     columns = {field: sheet.columns[place] for field, place in places.items()}
     for field in columns.keys() & _NAMES:
         columns[field] = list(map(without_fraction, columns[field]))
-    if "player_name" in columns:
-        _name_players(columns)
+    if "player_name" in columns and not _name_players(columns):
+        notes.append(
+            f"{sheet.path.name}: nothing shows whose name player_name is. If it is the pitcher's, "
+            "head it pitcher_name."
+        )
     if joined_on is None and "video" not in columns:
         columns["video"] = _savant_links(sheet, columns.get("play_id", []))
         notes.append(f"{sheet.path.name}: each play's id stands for its clip on Savant.")
-    if "date" in columns and any(games := _games_by_date(columns)):
+    if "date" in columns and any(games := _games_by_date(sheet, columns)):
         columns["game"] = games
         notes.append(f"{sheet.path.name}: each date counts as one game.")
+    if joined_on is None and "start" not in places:
+        notes.append(f"{sheet.path.name}: with no start and end, each clip is a whole video.")
     notes += _column_notes(sheet, places, joined_on)
 
     numeric = [cell for field in ("start", "end", "speed") for cell in columns.get(field, ())]
@@ -92,28 +100,36 @@ def _drop_unneeded(places: dict[str, int]) -> None:
         places.pop(field, None)
 
 
-def _name_players(columns: dict[str, list[str]]) -> None:
+def _name_players(columns: dict[str, list[str]]) -> bool:
     """Statcast numbers its players, and names only those who were searched for."""
-    names = columns.pop("player_name")
-    roles = [
-        role
-        for role in ("pitcher", "batter")
-        if (numbers := columns.get(role))
-        and len(set(numbers)) == len(set(names)) == len(set(zip(numbers, names, strict=True)))
-    ]
-    # Without both columns, there is nothing to show that the names are not the other man's.
-    if len(roles) == 1 and "pitcher" in columns and "batter" in columns:
-        columns[roles[0]] = names
+    names, evidence = columns.pop("player_name"), {}
+    for role in ("pitcher", "batter"):
+        numbers = columns.get(role, ())
+        pairs = set(zip(numbers, names, strict=False))
+        # Each of his numbers has one name; better still if each name has one number.
+        evidence[role] = (
+            bool(pairs) and len(pairs) == len(set(numbers)),
+            len(pairs) == len(set(names)),
+        )
+    role, other = sorted(evidence, key=evidence.__getitem__, reverse=True)
+    # With one name, only the other man's changing numbers can show that it is not his.
+    is_shown = other in columns or (len(set(names)) > 1 and all(evidence[role]))
+    if is_named := evidence[role][0] and evidence[role] != evidence[other] and is_shown:
+        columns[role] = names
+    return is_named
 
 
-def _games_by_date(columns: dict[str, list[str]]) -> list[str]:
+def _games_by_date(sheet: Sheet, columns: dict[str, list[str]]) -> list[str]:
     """Only for files of one clip. A broadcast is a game by itself, and a day may have several."""
-    dates, uses = iso_dates(set(filter(filled, columns["date"]))), Counter(columns.get("video", ()))
-    videos = columns.get("video") or [""] * len(columns["date"])
-    return [
-        dates.get(date, "") if uses[video] <= 1 else ""
-        for date, video in zip(columns["date"], videos, strict=True)
+    uses = Counter(videos := columns.get("video", ()))
+    cells = [
+        "" if videos and uses[videos[at]] > 1 else cell for at, cell in enumerate(columns["date"])
     ]
+    try:
+        days = days_of(set(filter(filled, cells)))
+    except MlbError as error:
+        raise MlbError(f"{sheet.path}: {error}") from error
+    return [days.get(cell, "") for cell in cells]
 
 
 def _savant_links(sheet: Sheet, play_ids: list[str]) -> list[str]:

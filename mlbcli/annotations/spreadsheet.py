@@ -76,7 +76,7 @@ def _clip(row: Row, kind: str, table: Rows, origin: Path, into: Annotations) -> 
     if interval := _interval(row, table, into):
         clip_id = row.cells.get("clip_id") or f"{name}_{interval[0]:.3f}-{interval[1]:.3f}"
     else:
-        clip_id = name if row.file else row.cells.get("clip_id") or name
+        clip_id = row.cells.get("clip_id") or name
         interval, flags = (0, ASSUMED_LENGTH_S), [*flags, WHOLE_FILE, ASSUMED_LENGTH]
     outcome, unit = outcome_name(row.get("outcome") or ""), table.speed_unit
     subset, speed, (balls, strikes) = row.get("subset"), row.get("speed"), _count(row)

@@ -10,12 +10,18 @@ VIDEO_SUFFIXES = frozenset(
     ".mp4 .m4v .mov .3gp .mkv .webm .ts .mts .m2ts .mpg .mpeg .avi .flv .wmv .mxf .ogv .gif".split()  # noqa: SIM905
 )
 
+SAVANT_LINK = "https://baseballsavant.mlb.com/sporty-videos?playId="
 _YOUTUBE_ID = r"[A-Za-z0-9_-]{11}"
 _YOUTUBE_LINK = r"(?i)(https?://)?([a-z]+\.)?(youtube\.com|youtu\.be|youtube-nocookie\.com)/"
 
 
 def youtube_url(video_id: str) -> str:
     return f"https://www.youtube.com/watch?v={video_id}"
+
+
+def is_link_of(video_id: str, source: str) -> bool:
+    """Whether the link is made from this id, which then names one video in all the world."""
+    return source in (youtube_url(video_id), SAVANT_LINK + video_id)
 
 
 def is_url(source: str) -> bool:

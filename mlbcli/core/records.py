@@ -67,6 +67,11 @@ class Clip:
         return self.game != self.video_id
 
     @property
+    def is_annotated(self) -> bool:
+        says_more = self.labels is not None or self.pitch_type or self.speed_mph
+        return bool(says_more) or self.kind != Kind.SEGMENTED
+
+    @property
     def is_whole_file(self) -> bool:
         return WHOLE_FILE in self.flags
 

@@ -3,7 +3,7 @@
 from collections import defaultdict
 
 from mlbcli.core.errors import MlbError
-from mlbcli.core.names import Kind, Part, SplitRule
+from mlbcli.core.names import Part, SplitRule
 from mlbcli.core.options import Fold, fingerprint
 from mlbcli.core.progress import counted
 from mlbcli.core.records import Clip
@@ -42,9 +42,7 @@ def parts_by_group(
     games, files, bare = pools = [defaultdict[str, list[Clip]](list) for _ in range(3)]
     for clip in clips:
         is_file = rule is not SplitRule.PITCHER and clip.is_whole_file and not clip.names_game
-        is_bare = clip.kind == Kind.SEGMENTED and clip.labels is None
-        is_bare = is_bare and not clip.pitch_type and not clip.speed_mph
-        pool = games if not is_file else bare if is_bare else files
+        pool = games if not is_file else files if clip.is_annotated else bare
         pool[group_of(clip, rule) or ""].append(clip)
     main = max(games, files, key=len) or bare
     if fold and 0 < len(main) < fold.of and not has_test_part:

@@ -107,7 +107,7 @@ _TASKS = [
         _MANY,
         _LABELS,
         ACTIVITIES,
-        "continuous clips with events",
+        "continuous clips with events (in a table, rows of the kind event)",
         "labels",
         kinds=(Kind.CONTINUOUS,),
         open_classes=True,

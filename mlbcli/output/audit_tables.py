@@ -54,7 +54,8 @@ def _pitchers(found: Findings) -> Iterator[Table]:
     ]
     if rows:
         columns = ["Task", "One answer", "Pitcher only"]
-        yield Table("Test scores of knowing only who pitches", columns, rows)
+        notes = ["These are of the clips whose pitcher is known."]
+        yield Table("Test scores of knowing only who pitches", columns, rows, notes)
 
 
 def _disagreements(joined: Findings) -> Table:

@@ -8,7 +8,7 @@ from pathlib import Path
 
 from mlbcli.annotations import mlb_youtube, retrosheet
 from mlbcli.annotations.clip_folder import ClipFiles
-from mlbcli.annotations.collection import Annotations
+from mlbcli.annotations.collection import OVERRUN_S, Annotations
 from mlbcli.annotations.groups import Groups
 from mlbcli.annotations.play_by_play import as_released, is_released_pitch, placed
 from mlbcli.annotations.read import annotation_files, read_annotations
@@ -81,6 +81,10 @@ def index(store: Store, request: Indexing, reporter: Reporter) -> str:
         reporter.note(f"Repaired {counted(repaired, 'clip')} whose times had wrapped at midnight.")
     if removed := len(old.keys() - clips.keys()):
         reporter.note(f"Removed {counted(removed, 'clip')} that the files no longer hold.")
+    if bared := sum(
+        key in old and old[key].is_annotated > c.is_annotated for key, c in clips.items()
+    ):
+        reporter.note(f"Removed the labels of {counted(bared, 'clip')}. Was a table left out?")
     if kept and origins:
         reporter.note(f"Kept {counted(len(kept), 'clip')} from other files; --replace drops those.")
     return _summary(list(clips.values()), ids.videos, reporter)
@@ -105,13 +109,10 @@ def _with_lengths(new: Annotations, ids: VideoIds) -> dict[str, Clip]:
         new.notes.append(f"Left out {counted(len(errors), 'file')} that could not be read.")
         new.notes += (f"  {error}" for error in sorted(errors.values())[:_MOST_NOTES_OF_A_KIND])
     for event in new.events:
-        if (
-            (clip := clips.get(event.clip_id))
-            and event.start_s >= clip.end_s
-            and clip.is_whole_file
-        ):
+        clip = clips.get(event.clip_id)
+        if clip and clip.is_whole_file and event.end_s > clip.end_s + OVERRUN_S:
             raise MlbError(
-                f'{clip.annotation_file}: "{event.label}" starts at {event.start_s:g} s, but '
+                f'{clip.annotation_file}: "{event.label}" ends at {event.end_s:g} s, but '
                 f'"{clip.clip_id}" ends at {clip.end_s:.2f} s. Are the times in seconds?'
             )
     return clips
@@ -189,6 +190,7 @@ def _kept(others: list[Clip], new: dict[str, Clip], gone: set[str]) -> dict[str,
         if not _is_same(before, now):
             raise MlbError(
                 f'Clip "{clip_id}" of {now.annotation_file} is already indexed, differently, from '
-                f"{before.annotation_file}. Give it another id, or use --replace to start afresh."
+                f"{before.annotation_file}. Give it another id in a clip_id column, or use "
+                "--replace to start afresh."
             )
     return kept

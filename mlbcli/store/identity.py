@@ -7,7 +7,7 @@ from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 from pathlib import Path
 
-from mlbcli.annotations.video_ids import is_url, source_of, youtube_url
+from mlbcli.annotations.video_ids import is_link_of, is_url, source_of
 from mlbcli.core.errors import MlbError
 from mlbcli.core.options import fingerprint, usable_cores
 from mlbcli.core.records import ASSUMED_LENGTH, DONE, FAILED, MISSING, STALE, Clip, State, Video
@@ -83,8 +83,8 @@ class VideoIds:
 
     def _may_be(self, known: Video, source: str) -> bool:
         """Whether a new source of the same name is the known video."""
-        if youtube_url(known.video_id) in (source, known.source):
-            return True  # A file that is named for a YouTube video is a copy of it.
+        if any(is_link_of(known.video_id, each or "") for each in (source, known.source)):
+            return True  # A file that is named for a YouTube video or a play is a copy of it.
         is_needed = known.source is not None and known.video_id in self.in_use
         if known.fingerprint:
             # While both files are in use they keep two ids, as either may yet be replaced.
@@ -99,6 +99,8 @@ class VideoIds:
             return replace(video, source=source)
         if video.video_id in self.in_use and self._content(video.source or ""):
             return video
+        if video.path and self._content(source) == video.file_fingerprint:
+            video = replace(video, file_stamp=file_stamp(self.store.root / source))
         return replace(video, source=source, status=None, error=None, adopted=False)
 
 
@@ -150,6 +152,8 @@ def as_found(root: Path, video: Video) -> Video:
     Its outputs are then stale at once. A deleted video leaves its outputs current.
     """
     path = root / (video.path or "")
+    if video.file_fingerprint and not video.adopted:
+        path = own_file(root, video) or path  # It has moved, and has not been verified there.
     is_touched = video.path and file_stamp(path) not in (None, video.file_stamp)
     if is_touched and (digest := content_fingerprint(path)) != video.file_fingerprint:
         error = f"{video.path} has changed since it was verified. Run: mlb download"

@@ -51,6 +51,7 @@ SAVED = {
     ),
     "title and empty rows": "My clips, 2024\n\n" + CLEAN.replace("\nb,", "\n,,,,,,,\n\nb,"),
     "clock times": CLEAN.replace("3723.5", "1:02:03.5").replace(",10,", ",0:10,"),
+    "times of day": CLEAN.replace("3723.5", "1:02:03.5 AM").replace(",10,", ",12:00:10 AM,"),
     "thousands": CLEAN.replace("3723.5", '"3,723.5"'),
     "short links": CLEAN.replace("www.youtube.com/watch?v=", "youtu.be/"),
     "links with a time": CLEAN.replace("abcdefghijk", "abcdefghijk&t=62s"),
@@ -97,6 +98,7 @@ def test_files_as_people_save_them_give_the_clean_result(tmp_path, content):
         ("video,start_frame,end_frame\nv,1,90\n", '"start_frame" is not in seconds'),
         ("video,in,out\nv,1,8\nv,9,16\n", 'row 2: with no start and end, this clip is all of "v"'),
         (CLEAN.replace(",10,17", ",,"), "row 3: with no start and end"),
+        ("video,date\na,7/1/2025\nb,2025-07-01\n", 'the date "7/1/2025" is unclear'),
         ("type,speed\nFF,95\n", "missing: video.*--clips DIR"),
         (CLEAN.replace("81.5", "153"), "row 2: the speed is 153.*--speed-unit km/h"),
         (CLEAN.replace(",10,17", ",01:02:00,01:09:00"), "row 3: .*7 minutes.*--times minutes"),
@@ -214,7 +216,8 @@ def test_a_workbook_with_typed_cells_and_a_sheet_of_notes(tmp_path):
         (["7/1/2025", "5/26/2025"], ["2025-07-01", "2025-05-26"]),
         (["01.07.2025", "26.05.2025"], ["2025-07-01", "2025-05-26"]),
         (["2025-07-01 19:05:00", "2025-07-01 21:40:00"], ["2025-07-01"] * 2),
-        (["1/7/2025", "2/7/2025"], ["1/7/2025", "2/7/2025"]),
+        (["1/7/2025 19:03", "1/7/2025 7:05:00 PM"], ["1/7/2025"] * 2),
+        (["45839.79", "2025-07-01", "1-Jul-25"], ["2025-07-01"] * 3),
     ],
 )
 def test_the_date_of_a_one_pitch_file_is_its_game(tmp_path, dates, games):
@@ -233,6 +236,8 @@ def test_broadcasts_of_one_day_are_games_of_their_own(tmp_path):
     [
         (["Ace,1,8", "Ace,1,9"], ["Ace", "Ace"], ["8", "9"]),
         (["Slugger,1,8", "Slugger,2.0,8"], ["1", "2"], ["Slugger", "Slugger"]),
+        (["Twin,1,8", "Twin,2,9", "Ace,3,8"], ["Twin", "Twin", "Ace"], ["8", "9", "8"]),
+        (["Catcher,1,8", "Catcher,2,9"], ["1", "2"], ["8", "9"]),
         (["Either,1,8", "Either,1,8"], ["1", "1"], ["8", "8"]),
     ],
 )

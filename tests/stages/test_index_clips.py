@@ -156,9 +156,10 @@ def test_a_table_names_files_in_any_usual_way(mlb, samples, tmp_path, cells):
 @pytest.mark.parametrize(
     ("table", "message"),
     [
-        ("type,a,b\nFF,1,2\nSL,2,1\n", "Choose one with --join COLUMN"),
+        ("type,a_id,b_id\nFF,1,2\nSL,2,1\n", "Choose one with --join COLUMN"),
         ("type,id\nFF,3\n", '"3" could be x/3.mp4 or y/3.mp4'),
         ("type,id\nFF,1\nSL,1\n", "keep one row for each file"),
+        (",type\n0,FF\n1,SL\n2,CU\n", "plain numbers needs --join"),
         ("type,id\nFF,9\n", "holds the files' names, such as 1, 2"),
     ],
 )
@@ -167,8 +168,8 @@ def test_an_ambiguous_join_is_refused(mlb, samples, tmp_path, table, message):
     (path := tmp_path / "t.csv").write_text(table)
     assert message in mlb("index", "--clips", folder, path, status=2).err
     assert not (mlb.root / "manifests" / "clips.parquet").exists()
-    if "--join" in message:
-        mlb("index", "--clips", folder, path, "--join", "b")
+    if "Choose" in message:
+        mlb("index", "--clips", folder, path, "--join", "b_id")
         assert column(mlb, "pitch_type") == {"2": "fastball", "1": "slider"}
 
 
@@ -185,6 +186,16 @@ def test_a_whole_file_has_all_its_frames_and_follows_a_replacement(mlb, tmp_path
     mlb("export", "clips", "--output", exported := tmp_path / "all.csv")
     mlb("index", exported, "--replace")
     assert mlb.stage("extract") == (1, 0, 0, 0)
+
+
+def test_a_file_that_changes_after_its_folder_has_moved_is_noticed(mlb, samples, tmp_path):
+    mlb("index", "--clips", place(tmp_path / "old", samples, "ball/a.mp4", "strike/b.mp4"))
+    mlb(*tiny.EXTRACT)
+    mlb("index", "--clips", moved := (tmp_path / "old").rename(tmp_path / "new"))
+    assert mlb.stage("extract") == (2, 0, 0, 0)
+    (moved / "ball" / "a.mp4").write_bytes(samples[3])
+    assert mlb.stage("extract") == (1, 0, 1, 0)
+    assert "1 clip done, 1 already done" in mlb(*tiny.EXTRACT).err
 
 
 def test_savant_links_download_as_whole_clips(mlb, server, samples):

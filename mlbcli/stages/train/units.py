@@ -60,7 +60,9 @@ class Shared:
         return self._loaders[features]
 
 
-_in_worker = lru_cache(1)(Shared)
+@lru_cache(1)
+def _in_worker(root: Path, sweep: str) -> Shared:
+    return Shared(root, sweep)
 
 
 @dataclass(frozen=True)

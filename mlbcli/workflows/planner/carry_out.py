@@ -13,7 +13,7 @@ from mlbcli.experiments.runs import finished_runs
 from mlbcli.running import workers
 from mlbcli.stages.catalogue import STAGES
 from mlbcli.stages.train.stage import index_runs, train
-from mlbcli.store.identity import is_fetched
+from mlbcli.store.identity import is_fetched, link_to_fetch
 from mlbcli.store.snapshot import Snapshot
 from mlbcli.workflows.planner.plan import Plan
 
@@ -114,7 +114,8 @@ class _Chain:
         from mlbcli.stages.download.stage import download
 
         job = plan.job_for(clip for clips in plan.lacking_video.values() for clip in clips)
-        arrivals = SimpleQueue[str | None]()
+        arrivals, videos = SimpleQueue[str | None](), plan.snapshot.videos
+        has_links = any(link_to_fetch(plan.store.root, videos[key]) for key in plan.lacking_video)
 
         def fetch() -> None:
             try:
@@ -127,7 +128,8 @@ class _Chain:
         def batches() -> Iterator[set[str]]:
             pending = set(plan.lacking_video)
             while True:
-                yield pending
+                if has_links:  # Verifying local files is too quick to be worth overlapping.
+                    yield pending
                 arrived = [arrivals.get(), *(arrivals.get() for _ in range(arrivals.qsize()))]
                 if None in arrived:
                     break
