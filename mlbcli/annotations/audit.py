@@ -42,9 +42,14 @@ def audit(clips: list[Clip], events: list[Event], captions: list[Caption]) -> Fi
     }
     if any(clip.pitcher for clip in segmented):
         findings |= audit_pitchers(segmented)
-    if any(clip.layout == RELEASED_LAYOUT for clip in segmented):
+    if any(map(_is_from_the_release, segmented)):
         findings["paper"] = {"clips": mlb_youtube.PAPER_CLIPS, "classes": mlb_youtube.PAPER_SUPPORT}
     return findings
+
+
+def _is_from_the_release(clip: Clip) -> bool:
+    """Other videos, such as the demo's, can be annotated in the release's layout."""
+    return clip.layout == RELEASED_LAYOUT and clip.video_id in mlb_youtube.VIDEO_IDS
 
 
 def _total_s(clips: list[Clip]) -> float:

@@ -14,6 +14,15 @@ SHA256 = {
     "continuous": "7ecdc0a83c4455a607528cc3f9ed64f502eec793e01f40dcb405ae4287ed2d38",
     "captions": "4561a39bbbb00ef7a07776c6319b1ffb97058d35a982f44107720ea45da30f0f",
 }
+# The YouTube ids of the release's broadcasts.
+VIDEO_IDS = frozenset(
+    [
+        *("0qAHy8CBkyY", "69IR_xSLCqY", "6pBQVjveD6o", "91YyEVUeO8I", "EX98PC6yuRk"),
+        *("F2QVELDu_Y4", "Jv1StPwbHXM", "M85wXPRYuZE", "Nvv1gdF_ed8", "RHlEdXq2DuI"),
+        *("Sq2Igg3XjbM", "TI7AgD-BC6M", "WooCWKBO4yU", "_6fD6Lx7tQ0", "bvRXWmVhJqw"),
+        *("cmLrSUhYyMw", "nYkRFMXKtU0", "olkxznzS2wM", "xcNCZK_g4_A", "yC7tb1umUqw"),
+    ]
+)
 
 # What Piergiovanni and Ryoo report, which the released files do not match.
 PAPER_CLIPS = 4290

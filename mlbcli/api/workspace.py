@@ -79,10 +79,10 @@ class Workspace:
         """The time of each step, in seconds from the start of the video."""
         return read_times(*self._feature_file(clip_id, name, task))
 
-    def run(self, name: str, device: str = "cpu") -> "TrainedRun":
+    def run(self, name: str, device: str = "cpu", head: str | None = None) -> "TrainedRun":
         from mlbcli.experiments.trained import TrainedRun
 
-        return TrainedRun(find_run(self.root, name), device)
+        return TrainedRun(find_run(self.root, name), device, head)
 
     def _look(self) -> Snapshot:
         """Reads the manifests again whenever a command has written one."""

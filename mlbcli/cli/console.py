@@ -1,6 +1,7 @@
 """Results go to stdout; progress and notes go to stderr. No text is ever read as markup."""
 
 import json
+import math
 import re
 import sys
 import threading
@@ -18,6 +19,7 @@ from rich.console import Console
 from rich.table import Table as RichTable
 from rich.text import Text
 
+from mlbcli.cli.time_left import TimeLeft
 from mlbcli.core.names import Format
 from mlbcli.core.progress import Advance, Outcome, Reporter, byte_size, counted, listed
 from mlbcli.output.table import Table, to_csv, to_latex, to_markdown, with_continuations
@@ -116,14 +118,14 @@ class ConsoleReporter(Reporter):
             progress.TextColumn("{task.description}", markup=False),
             progress.BarColumn(),
             progress.TextColumn("{task.fields[amount]}", markup=False),
-            progress.TimeRemainingColumn(),
+            progress.TextColumn("{task.fields[left]}", "progress.remaining", markup=False),
             console=_err,
             transient=True,
-            speed_estimate_period=600,
             disable=not _err.is_terminal,
         )
         # Stages that run side by side share the display.
         self._adding = threading.Lock()
+        self._estimating = threading.Lock()
 
     def note(self, text: str) -> None:
         say(text)
@@ -161,18 +163,19 @@ class ConsoleReporter(Reporter):
     @contextmanager
     def bar(self, title: str) -> Iterator[Callable[[float, float | None, str], None]]:
         """Without a terminal, as in a batch job, a bar becomes a line now and then."""
-        started_at = logged_at = time.monotonic()
+        logged_at, estimate = time.monotonic(), TimeLeft()
         with self._adding:
-            task = self.bars.add_task(_plain(title).plain, total=None, amount="")
+            task = self.bars.add_task(_plain(title).plain, total=None, amount="", left="")
             self.bars.start()
 
         def show(done: float, total: float | None, amount: str) -> None:
             nonlocal logged_at
-            self.bars.update(task, completed=done, total=total, amount=amount)
-            if not _err.is_terminal and (now := time.monotonic()) - logged_at > _LOG_EVERY_S:
-                left_s = round((now - started_at) * (total - done) / done) if done and total else 0
-                left = f", {timedelta(seconds=left_s)} left" if left_s > 0 else ""
-                say(f"{title}: {amount}{left}")
+            with self._estimating:
+                left_s = estimate.update(now := time.monotonic(), done, total)
+            left = f"{timedelta(seconds=math.ceil(left_s))} left" if left_s else ""
+            self.bars.update(task, completed=done, total=total, amount=amount, left=left)
+            if not _err.is_terminal and now - logged_at > _LOG_EVERY_S:
+                say(f"{title}: {amount}, {left}" if left else f"{title}: {amount}")
                 logged_at = now
 
         try:

@@ -57,6 +57,10 @@ def predict(
         list[Path] | None,
         Option(metavar="FILE", help="The backbone's weights, if the run was made with your own."),
     ] = None,
+    heads: Annotated[
+        list[str] | None,
+        Option("--head", metavar="MODULE:CLASS", help="Import this head of your own, for a run."),
+    ] = None,
     force: Annotated[bool, Option("--force", help="Replace the --output file.")] = False,
     workers: p.Workers = None,
     device: p.Device = "auto",
@@ -94,7 +98,7 @@ def predict(
     # A folder that cannot be made must show now, and not after an hour's work.
     for folder in filter(None, (clips, output and output.parent, overlay and overlay.parent)):
         folder.mkdir(parents=True, exist_ok=True)
-    ensemble = Ensemble(folders, weights or [], device, reporter)
+    ensemble = Ensemble(folders, weights or [], device, reporter, heads or [])
     job = Job(workers=workers, device=device)
     request, all_found, problems = run.PredictOptions(job, threshold, start_s, end_s), [], []
     for video in videos:

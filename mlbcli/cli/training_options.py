@@ -40,6 +40,7 @@ def _head_help() -> str:
         f"{_heads(lambda head: head.for_clips and not head.takes_skeletons)}. "
         f"For detect also {_heads(lambda head: not head.for_clips)}. "
         f"For pose also {_heads(lambda head: head.takes_skeletons)}. "
+        "Your own is module:Class, or an entry point's name. "
         f"By default {DEFAULT_FOR_POSE} for pose, {others}and otherwise {usual}."
     )
 

@@ -83,8 +83,8 @@ def _class_columns(
             columns[number] = cells
         elif not fields_named(header) and not re.fullmatch(_NOT_CLASSES, letters(header)):
             unknown.append(header)
-    missing = [name for number, name in enumerate(classes) if number not in columns]
-    problems = [f"no column for {listed(missing)}"] if needed.intersection(missing) else []
+    missing = [name for at, name in enumerate(classes) if at not in columns and name in needed]
+    problems = [f"no column for {listed(missing)}"] if missing else []
     # Leaving out a class that a model chose would count its second choice.
     if unknown and (problems or task.form is not Form.REGRESSION):
         problems.append(f"columns that are no class of {task.name}: {listed(unknown)}")

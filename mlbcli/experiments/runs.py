@@ -37,6 +37,8 @@ Epoch = dict[str, float | None]
 @dataclass(frozen=True, kw_only=True)
 class RunSettings(Training):
     features: FeatureSet
+    # For a user's own head, a digest of its source.
+    head_source: str | None = None
     # Which of the folds this is. The whole run has None.
     fold: int | None = None
 

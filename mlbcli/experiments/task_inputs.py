@@ -187,17 +187,24 @@ class TaskInputs:
                 targets[pitcher].append(task_target(self.task, clip, classes, []))
         return {name: UsualAnswer.of(np.array(own)) for name, own in sorted(targets.items())}
 
-    def settings_for(self, request: TrainRequest, features: FeatureSet) -> RunSettings:
-        """In one spelling, and without the options that this head has no use for."""
-        fields: dict[str, Any] = vars(request) | {"features": features}
+    def settings_for(
+        self, request: TrainRequest, features: FeatureSet, head_source: str | None = None
+    ) -> RunSettings:
+        """In one spelling, and without the options that this head has no use for.
+
+        `head_source` stands in for the source of a head that is no longer here.
+        """
+        fields: dict[str, Any] = vars(request) | {"features": features, "head_source": head_source}
         run = replace(RunSettings(**fields), games=tuple(sorted(set(request.games))))
         if run.folds and run.split is SplitRule.CLEAN:
             run = replace(run, split=SplitRule.GAME)
-        if run.is_outside:
+        if run.is_outside or head_source:
             return run
         head = head_for(request.head, self.task, features.is_pose)
         dropout = None if head.takes_skeletons else run.dropout
-        return replace(run, head=head.name, dropout=dropout)
+        hidden = run.hidden if run.hidden and head.takes_hidden else None
+        run = replace(run, head=head.name, head_source=head.source_digest())
+        return replace(run, hidden=hidden, dropout=dropout)
 
     @cached_property
     def _answers_digest(self) -> str:

@@ -1,6 +1,9 @@
 """A finished run, ready to score new features. It needs nothing but the run's folder."""
 
 import os
+import warnings
+from collections.abc import Callable
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -14,6 +17,7 @@ from mlbcli.core.devices import resolve_device
 from mlbcli.core.errors import MlbError
 from mlbcli.experiments.new_runs import NEVER, in_classes
 from mlbcli.experiments.runs import WEIGHTS, RunFolder, RunSettings, find_run
+from mlbcli.models.heads.permission import allowed_head
 from mlbcli.models.metrics.bootstrap import Floats
 from mlbcli.models.metrics.scores import to_scores
 from mlbcli.models.tasks import task_named
@@ -23,7 +27,9 @@ from mlbcli.models.training.model import Model
 
 def blueprint_of(settings: RunSettings, classes: int) -> Blueprint:
     task, features = task_named(settings.task), settings.features
-    return Blueprint(task, settings.head, features.width, classes, features.is_pose)
+    return Blueprint(
+        task, settings.head, features.width, classes, features.is_pose, settings.hidden
+    )
 
 
 class TrainedRun:
@@ -32,7 +38,14 @@ class TrainedRun:
     A cross-validation answers with the mean of its folds' logits, and `model` is its first fold's.
     """
 
-    def __init__(self, folder: RunFolder, device: str = "cpu") -> None:
+    def __init__(
+        self,
+        folder: RunFolder,
+        device: str = "cpu",
+        head: str | None = None,
+        warn: Callable[[str], None] = warnings.warn,
+    ) -> None:
+        """`head` must name the run's head, if that is `module:Class`."""
         if folder.problem:
             raise MlbError(folder.problem)
         self.name, self.card = folder.name, folder.card
@@ -40,16 +53,26 @@ class TrainedRun:
         self.task, self.device = task_named(self.settings.task), resolve_device(device)
         if self.settings.is_outside:
             raise MlbError(f'"{self.name}" holds another model\'s predictions, and no weights.')
+        allowed = replace(self.settings, head=allowed_head(self.name, self.settings.head, head))
+        edit = None
+        if blueprint_of(allowed, 1).spec.source_digest() != self.settings.head_source:
+            edit = f'The source of {allowed.head} has changed since "{self.name}" was trained'
         folds = [folder.fold(number + 1) for number in range(len(self.card.folds))]
-        self._models = [(each.card, self._load(each)) for each in folds or [folder]]
+        self._models = [(each.card, self._load(each, allowed, edit)) for each in folds or [folder]]
         self.model = self._models[0][1]
+        if edit:
+            warn(f"{edit}, so its answers may differ.")
 
-    def _load(self, folder: RunFolder) -> Model:
+    def _load(self, folder: RunFolder, allowed: RunSettings, edit: str | None) -> Model:
         with torch.random.fork_rng(devices=[]):
-            model = blueprint_of(self.settings, folder.card.learnt_classes).build()
+            model = blueprint_of(allowed, folder.card.learnt_classes).build()
         try:
             model.load_state_dict(load((folder.path / WEIGHTS).read_bytes()))
         except (SafetensorError, RuntimeError) as error:
+            if edit:
+                raise MlbError(
+                    f"{edit}, and its weights no longer fit. Restore the source, or train again."
+                ) from error
             raise MlbError(
                 f"{folder.path / WEIGHTS} is damaged. Restore it, or train again with --force."
             ) from error
@@ -86,5 +109,7 @@ class TrainedRun:
         return rows if self.task.per_step else rows[0]
 
 
-def load_run(folder: str | os.PathLike[str], device: str = "cpu") -> TrainedRun:
-    return TrainedRun(find_run(Path(), os.fspath(folder)), device)
+def load_run(
+    folder: str | os.PathLike[str], device: str = "cpu", head: str | None = None
+) -> TrainedRun:
+    return TrainedRun(find_run(Path(), os.fspath(folder)), device, head)

@@ -83,7 +83,7 @@ def test_equal_models_are_told_apart_about_one_time_in_twenty(sizes):
     games = Games.resampled(game_of_clip)
     for seed in range(200):
         chance = np.random.default_rng(seed)
-        skills = chance.uniform(0.6, 0.9, (2, len(sizes)))[:, game_of_clip]
+        skills = chance.uniform(0.68, 0.82, (2, len(sizes)))[:, game_of_clip]
         first, second = map(games.mean, chance.random(skills.shape) < skills)
         low, high = paired_interval(first - second, games)
         told_apart += not low <= 0 <= high
@@ -165,10 +165,10 @@ def test_a_files_scores_agree_with_scikit_learn(mlb):
     table, clips = type_scores(mlb, 0.8)
     table = table.round(1)
     (result,) = score(mlb, table.rename(columns={"fastball": "FF", "slider": "Slider"})).json
-    found, chosen = result["metrics"], table[result["classes"]].idxmax(axis=1)
+    found, chosen = result["metrics"], table[list(TYPES)].idxmax(axis=1)
     right, sure = chosen == clips.pitch_type, table.max(axis=1)
     assert found["accuracy"] == approx(right.mean())
-    assert found["auc"] == approx(
+    assert {name: found["auc"][name] for name in TYPES} == approx(
         {t: metrics.roc_auc_score(clips.pitch_type == t, table[t]) for t in TYPES}
     )
     gaps = (sure - right).groupby((sure * 15).astype(int)).sum().abs()
@@ -266,4 +266,5 @@ def test_named_files_join_the_comparison_and_the_report(mlb):
     mlb("report")
     first_table = (mlb.root / "report.html").read_text().partition("</table>")[0]
     assert all(text in first_table for text in ("From best", "theirs", "No video"))
+    assert (mlb.root / "report.html").read_text().count('alt="Reliability"') == 3
     assert "no weights" in mlb("predict", __file__, "--run", "theirs", status=2).err

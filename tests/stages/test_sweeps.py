@@ -48,6 +48,12 @@ def test_each_combination_is_the_run_that_it_would_be_alone(planted, monkeypatch
     assert (said.count("already trained"), said.count("Training s-lr0.1")) == (4, 2)
 
 
+def test_a_head_with_no_hidden_layer_is_trained_once_in_a_sweep_of_them(planted):
+    planted(*TRAIN[:3], "--epochs", 1, "--head", "mean,lstm", "--hidden", "4,8", "--name", "s")
+    assert list(planted.manifest("runs").run) == ["s-lstm-hidden4", "s-lstm-hidden8", "s-mean"]
+    assert len(weights(planted, "s-lstm-hidden4")) < len(weights(planted, "s-lstm-hidden8"))
+
+
 def test_worker_processes_give_the_same_runs(planted):
     planted.installed(*TRAIN, "--seed", "0,1", "--workers", 2, "--name", "apart")
     planted(*TRAIN, "--seed", "0,1", "--name", "here")
@@ -70,6 +76,7 @@ def test_a_setting_changes_the_weights_and_the_name(planted, option):
         (("--lr", "0,001"), '--lr has "0"'),
         (("--dropout", "nan"), '--dropout has "nan"'),
         (("--seed", "1.5"), "whole numbers"),
+        (("--hidden", 8), "no hidden layer"),
         (("--head", "meen"), 'no head "meen"'),
         (("--seed", ",".join(map(str, range(1001)))), "the limit is 1,000"),
         (("--folds", 6), "5 games, which is too few for 6 folds"),

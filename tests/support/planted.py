@@ -86,7 +86,7 @@ def in_format_2(path):
     card = json.loads(path.read_text()) | {"format_version": 2}
     digests, _ = card.pop("digests"), card.pop("learnt_classes")
     card["settings"] |= {key: digests[key] for key in ("annotations", "feature_files")}
-    for key in ("lr", "batch_size", "hidden", "dropout", "folds", "fold"):
+    for key in ("lr", "batch_size", "hidden", "dropout", "folds", "fold", "head_source"):
         del card["settings"][key]
     del card["temperature"], card["folds"], card["unanswered"]
     del card["settings"]["features"]["framewise"], card["timing"]["is_assumed"], card["roster"]

@@ -8,7 +8,6 @@ DOCS = Path(__file__).parents[2] / "docs"
 PRINTED = {
     "python": "(125, 72, 128, 3) (124, 72, 128, 2) (42, 512)\n"
     "torch.Size([4, 125, 72, 128, 3]) torch.Size([4, 8])\n(8,)\n(2, 64, 64, 2)\n",
-    "adding-a-head": "torch.Size([2, 8])\n",
 }
 
 
@@ -23,6 +22,7 @@ def test_one_game_of_the_demo_and_the_manuals_examples_on_it(tmp_path, monkeypat
         assert run["metrics"]["map"] > 0.8 > 0.3 > run["baseline"]["map"]
     assert set(mlb.manifest("clips").kind) == {"segmented", "negative", "continuous"}
     assert mlb.manifest("videos").format_id.notna().all()
+    assert ">Paper<" not in (mlb.root / "report.html").read_text()
     assert "Extracting" not in mlb("demo").err
 
     monkeypatch.chdir(tmp_path)

@@ -40,10 +40,10 @@ class Pyramid(nn.Module):
 
 
 class FinalStates(nn.Module):
-    def __init__(self, width: int, classes: int) -> None:
+    def __init__(self, width: int, classes: int, hidden: int = LSTM_UNITS) -> None:
         super().__init__()
-        self.lstm = BidirectionalLSTM(width, LSTM_UNITS)
-        self.classify = nn.Linear(2 * LSTM_UNITS, classes)
+        self.lstm = BidirectionalLSTM(width, hidden)
+        self.classify = nn.Linear(2 * hidden, classes)
 
     def forward(self, features: Tensor, mask: Tensor) -> Tensor:
         forwards, backwards = self.lstm(zero_padding(features, mask), mask)
@@ -52,10 +52,12 @@ class FinalStates(nn.Module):
 
 
 class ConvolutionPool(nn.Module):
-    def __init__(self, width: int, classes: int, window: int = 5) -> None:
+    def __init__(
+        self, width: int, classes: int, window: int = 5, hidden: int | None = None
+    ) -> None:
         super().__init__()
-        self.convolve = nn.Conv1d(width, width, window, padding=window // 2)
-        self.classify = nn.Linear(width, classes)
+        self.convolve = nn.Conv1d(width, hidden or width, window, padding=window // 2)
+        self.classify = nn.Linear(hidden or width, classes)
 
     def forward(self, features: Tensor, mask: Tensor) -> Tensor:
         convolved = self.convolve(zero_padding(features, mask).mT)[..., : mask.shape[1]]

@@ -15,9 +15,11 @@ _DROPOUT = 0.2
 class _Convolution(nn.Module):
     """Over the time of batch x time x channels. As an image, it needs no transposed copy."""
 
-    def __init__(self, inputs: int, dilation: int) -> None:
+    def __init__(self, inputs: int, outputs: int, dilation: int) -> None:
         super().__init__()
-        self.layer = nn.Conv2d(inputs, UNITS, (1, 3), padding=(0, dilation), dilation=(1, dilation))
+        self.layer = nn.Conv2d(
+            inputs, outputs, (1, 3), padding=(0, dilation), dilation=(1, dilation)
+        )
 
     def forward(self, values: Tensor) -> Tensor:
         convolved: Tensor = self.layer(values[:, None].permute(0, 3, 1, 2))
@@ -25,12 +27,12 @@ class _Convolution(nn.Module):
 
 
 class DilatedSteps(nn.Module):
-    def __init__(self, width: int, classes: int) -> None:
+    def __init__(self, width: int, classes: int, hidden: int = UNITS) -> None:
         super().__init__()
-        self.embed = _Convolution(width, 1)
-        self.convolutions = nn.ModuleList(_Convolution(UNITS, each) for each in _DILATIONS)
-        self.norms = nn.ModuleList(nn.LayerNorm(UNITS) for _ in range(len(_DILATIONS) + 1))
-        self.classify = nn.Sequential(nn.Dropout(_DROPOUT), nn.Linear(UNITS, classes))
+        self.embed = _Convolution(width, hidden, 1)
+        self.convolutions = nn.ModuleList(_Convolution(hidden, hidden, each) for each in _DILATIONS)
+        self.norms = nn.ModuleList(nn.LayerNorm(hidden) for _ in range(len(_DILATIONS) + 1))
+        self.classify = nn.Sequential(nn.Dropout(_DROPOUT), nn.Linear(hidden, classes))
 
     def encode(self, features: Tensor, mask: Tensor) -> Tensor:
         values = self.embed(zero_padding(features, mask))

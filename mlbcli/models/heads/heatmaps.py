@@ -45,12 +45,14 @@ def draw(skeletons: Tensor) -> Tensor:
 
 
 class OnHeatmaps(nn.Module):
-    def __init__(self, width: int, classes: int, pool: Callable[[int, int], nn.Module]) -> None:
+    def __init__(
+        self, width: int, classes: int, pool: Callable[..., nn.Module], **options: int
+    ) -> None:
         import timm
 
         super().__init__()
         self.inception = timm.create_model("inception_v3", in_chans=len(_ENDS), num_classes=0)
-        self.pool = pool(self.inception.num_features, classes)
+        self.pool = pool(self.inception.num_features, classes, **options)
 
     def forward(self, features: Tensor, mask: Tensor) -> Tensor:
         skeletons = framed(features.unflatten(2, (JOINTS, 3)), mask)[:, ::STRIDE]

@@ -65,10 +65,10 @@ class SlidingPyramid(nn.Module):
 
 
 class Recurrent(nn.Module):
-    def __init__(self, width: int, classes: int) -> None:
+    def __init__(self, width: int, classes: int, hidden: int = LSTM_UNITS) -> None:
         super().__init__()
-        self.lstm = BidirectionalLSTM(width, LSTM_UNITS)
-        self.classify = nn.Linear(2 * LSTM_UNITS, classes)
+        self.lstm = BidirectionalLSTM(width, hidden)
+        self.classify = nn.Linear(2 * hidden, classes)
 
     def forward(self, features: Tensor, mask: Tensor) -> Tensor:
         states = self.lstm(zero_padding(features, mask), mask)
@@ -78,10 +78,12 @@ class Recurrent(nn.Module):
 class Convolution(nn.Module):
     """The paper puts nothing between its two linear layers, so they are multiplied out first."""
 
-    def __init__(self, width: int, classes: int, window: int = WINDOW) -> None:
+    def __init__(
+        self, width: int, classes: int, window: int = WINDOW, hidden: int | None = None
+    ) -> None:
         super().__init__()
-        self.convolve = nn.Conv1d(width, width, window)
-        self.classify = nn.Linear(width, classes)
+        self.convolve = nn.Conv1d(width, hidden or width, window)
+        self.classify = nn.Linear(hidden or width, classes)
 
     def forward(self, features: Tensor, mask: Tensor) -> Tensor:
         kernel = torch.einsum("co,odl->lcd", self.classify.weight, self.convolve.weight)

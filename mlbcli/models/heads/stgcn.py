@@ -12,7 +12,8 @@ from mlbcli.video.pose.skeleton import BONES, JOINTS, NECK, WIDTH
 
 # Batch norm would see padding, so every clip is stretched to one length.
 STEPS = 64
-_WIDTHS = (3, 64, 64, 64, 64, 128, 128, 128, 256, 256, 256)
+# Each block's channels, as a multiple of the first block's.
+_GROWTH = (1, 1, 1, 1, 2, 2, 2, 4, 4, 4)
 _TEMPORAL_WINDOW = 9
 _DROPOUT = 0.5
 
@@ -59,15 +60,16 @@ class Block(nn.Module):
 class STGCN(nn.Module):
     graph: Tensor
 
-    def __init__(self, width: int, classes: int) -> None:
+    def __init__(self, width: int, classes: int, hidden: int = 64) -> None:
         super().__init__()
+        widths = [3, *(hidden * times for times in _GROWTH)]
         self.register_buffer("graph", partitions(), persistent=False)
         self.normalise = nn.BatchNorm1d(WIDTH)
         self.blocks = nn.ModuleList(
-            Block(inputs, outputs, 2 if outputs == 2 * inputs else 1, is_first=number == 0)
-            for number, (inputs, outputs) in enumerate(pairwise(_WIDTHS))
+            Block(inputs, outputs, 2 if number and outputs > inputs else 1, is_first=number == 0)
+            for number, (inputs, outputs) in enumerate(pairwise(widths))
         )
-        self.classify = nn.Linear(_WIDTHS[-1], classes)
+        self.classify = nn.Linear(widths[-1], classes)
 
     def forward(self, features: Tensor, mask: Tensor) -> Tensor:
         values = self.normalise(_stretched(features, mask).mT).mT.contiguous()

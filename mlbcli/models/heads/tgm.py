@@ -36,7 +36,9 @@ class MixtureLayer(nn.Module):
 
 
 class GaussianMixtures(nn.Module):
-    def __init__(self, width: int, classes: int, super_events: bool = False) -> None:
+    def __init__(
+        self, width: int, classes: int, super_events: bool = False, hidden: int = HIDDEN
+    ) -> None:
         super().__init__()
         self.layers = nn.ModuleList(
             MixtureLayer(inputs, CHANNELS) for inputs in (1, CHANNELS, CHANNELS)
@@ -45,9 +47,9 @@ class GaussianMixtures(nn.Module):
         self.classify = nn.Sequential(
             nn.Dropout(0.5),
             nn.ReLU(),
-            nn.Linear(2 * width + (classes if super_events else 0), HIDDEN),
+            nn.Linear(2 * width + (classes if super_events else 0), hidden),
             nn.ReLU(),
-            nn.Linear(HIDDEN, classes),
+            nn.Linear(hidden, classes),
         )
 
     def forward(self, features: Tensor, mask: Tensor) -> Tensor:

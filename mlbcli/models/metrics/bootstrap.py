@@ -70,14 +70,13 @@ def interval(values: Floats) -> tuple[float, float] | None:
 def paired_interval(differences: Floats, games: Games) -> tuple[float, float] | None:
     """For one score less another on the same resamples; None with a single game.
 
-    With the few games that tests have, the resamples' middle 95% would exclude zero for one pair of
-    equal models in five. Student's t allows for that, and for games of unequal size.
+    With four games, the resamples' middle 95% would exclude zero for one pair of equal models in
+    six. Their spread and Student's t give the right rate for any number of games.
     """
     from scipy.special import stdtrit
 
     if len(defined := differences[1:][~np.isnan(differences[1:])]) < 2:
         return None
-    sizes = np.bincount(games.of_row)
-    count = max(float(sizes.sum() ** 2 / (sizes**2).sum()), 2)
+    count = games.weights.shape[1]
     reach = float(stdtrit(count - 1, 0.975) * defined.std() * np.sqrt(count / (count - 1)))
     return float(differences[0]) - reach, float(differences[0]) + reach

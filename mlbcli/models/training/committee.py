@@ -11,8 +11,8 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 from mlbcli.core.devices import training_autocast
-from mlbcli.models.heads.catalogue import MakeHead
 from mlbcli.models.tasks import Form
+from mlbcli.models.training.blueprint import Blueprint
 from mlbcli.models.training.examples import Batch
 from mlbcli.models.training.model import Model
 
@@ -29,10 +29,10 @@ class Committee(Model):
     head: nn.ModuleList
     speeds_mph: Tensor
 
-    def build_head(self, make: MakeHead, width: int, classes: int) -> nn.Module:
-        self.sizes = [classes, TYPE_SLOTS, SPEED_BINS]
+    def build_head(self, blueprint: Blueprint, width: int) -> nn.Module:
+        self.sizes = [blueprint.classes, TYPE_SLOTS, SPEED_BINS]
         self.register_buffer("speeds_mph", torch.zeros(SPEED_BINS))
-        return nn.ModuleList(make(width, sum(self.sizes)) for _ in range(MEMBERS))
+        return nn.ModuleList(blueprint.make_head(width, sum(self.sizes)) for _ in range(MEMBERS))
 
     def start_outputs(self, targets: Tensor, hints: Tensor, regression_gain: float) -> None:
         super().start_outputs(targets, hints, regression_gain)

@@ -6,9 +6,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from mlbcli.models.heads.catalogue import MakeHead
 from mlbcli.models.heads.kinematics import (
-    KINEMATICS_WIDTH,
     body_joints,
     cropped_at_random,
     kinematics,
@@ -36,17 +34,15 @@ class Model(nn.Module):
         self.task, self.dropout, classes = blueprint.task, dropout, blueprint.classes
         self.takes_skeletons = blueprint.spec.takes_skeletons
         self.takes_kinematics = blueprint.takes_kinematics
-        width = KINEMATICS_WIDTH if self.takes_kinematics else blueprint.width
-        make = blueprint.spec.maker(self.task.per_step)
-        assert make, "The blueprint refuses a head that does not suit its task."
-        self.head = self.build_head(make, width, classes)
+        width = blueprint.head_width
+        self.head = self.build_head(blueprint, width)
         self.register_buffer("feature_mean", torch.zeros(width))
         self.register_buffer("feature_scale", torch.ones(width))
         self.register_buffer("output_offset", torch.zeros(classes))
         self.register_buffer("output_scale", torch.ones(classes))
 
-    def build_head(self, make: MakeHead, width: int, classes: int) -> nn.Module:
-        return make(width, classes)
+    def build_head(self, blueprint: Blueprint, width: int) -> nn.Module:
+        return blueprint.make_head(width, blueprint.classes)
 
     def standardise(self, clips: Iterable[Tensor]) -> None:
         """Scale features to unit variance."""

@@ -7,14 +7,17 @@ from functools import partial
 import torch
 from torch import Tensor, nn
 
-from mlbcli.models.heads.catalogue import MakeHead
 from mlbcli.models.heads.delivery import STEPS, Bodies, TypicalDelivery
+from mlbcli.models.heads.dilated import UNITS
 from mlbcli.models.heads.kinematics import KINEMATICS_WIDTH, body_joints, shaken, steps_seen
+from mlbcli.models.training.blueprint import Blueprint
 from mlbcli.models.training.committee import Committee
 from mlbcli.models.training.examples import Batch
 from mlbcli.models.training.relevance import fit_linear
 
-READERS, _READER_UNITS = 3, 128
+READERS = 3
+# A reader's hidden size, as a multiple of the convolutions'.
+_READER_GROWTH = 2
 _STEPS_READ, _READER_DROPOUT = 20, 0.4
 # Medians over more batches than this would cost memory and hardly change.
 _MOST_BATCHES_FOR_TYPICAL = 32
@@ -31,10 +34,11 @@ class PoseCommittee(Committee):
     biases: Tensor
     aligned_share: Tensor
 
-    def build_head(self, make: MakeHead, width: int, classes: int) -> nn.Module:
-        members, outputs = super().build_head(make, width, classes), sum(self.sizes)
+    def build_head(self, blueprint: Blueprint, width: int) -> nn.Module:
+        members, outputs = super().build_head(blueprint, width), sum(self.sizes)
         self.typical = TypicalDelivery()
-        self.readers = nn.ModuleList(_reader(outputs) for _ in range(READERS))
+        units = _READER_GROWTH * (blueprint.hidden or UNITS)
+        self.readers = nn.ModuleList(_reader(units, outputs) for _ in range(READERS))
         self.register_buffer("relevance", torch.ones(STEPS))
         self.register_buffer("weights", torch.zeros(outputs, STEPS * KINEMATICS_WIDTH))
         self.register_buffer("biases", torch.zeros(outputs))
@@ -91,13 +95,13 @@ class PoseCommittee(Committee):
         return [reader(read) for reader in self.readers]
 
 
-def _reader(outputs: int) -> nn.Module:
+def _reader(units: int, outputs: int) -> nn.Module:
     return nn.Sequential(
         nn.Dropout(_READER_DROPOUT),
-        nn.Linear(_STEPS_READ * KINEMATICS_WIDTH, _READER_UNITS),
+        nn.Linear(_STEPS_READ * KINEMATICS_WIDTH, units),
         nn.GELU(),
         nn.Dropout(_READER_DROPOUT),
-        nn.Linear(_READER_UNITS, outputs),
+        nn.Linear(units, outputs),
     )
 
 

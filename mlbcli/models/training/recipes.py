@@ -56,6 +56,6 @@ class Recipe:
             # A tenth every 10 of its 50 epochs; a shorter trial keeps that shape.
             return (self.options.lr or LARGEST_RATE) * 0.1 ** (5 * epoch // self.options.epochs)
         # Adam moves every weight equally far, so a layer with many inputs needs a lower rate.
-        rate = min(LARGEST_RATE, 0.05 / math.sqrt(parameter.numel() / len(parameter)))
+        rate = min(LARGEST_RATE, 0.05 / math.sqrt(math.prod(parameter.shape[1:])))
         rate = self.options.lr or self.head.learning_rate or rate
         return rate * (1 + math.cos(math.pi * epoch / self.options.epochs)) / 2

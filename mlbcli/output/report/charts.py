@@ -3,7 +3,7 @@
 import base64
 import io
 import warnings
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 
@@ -11,11 +11,13 @@ import matplotlib
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
+from matplotlib.lines import Line2D
 
 from mlbcli.experiments.runs import RunCard
 from mlbcli.models.heads.catalogue import HEADS
 from mlbcli.models.metrics.bootstrap import Floats
-from mlbcli.models.tasks import TASKS
+from mlbcli.models.metrics.probabilities import bins_of, claims
+from mlbcli.models.tasks import TASKS, Form
 
 BLUE, ORANGE, GREY = "#2563a8", "#d9730d", "#8a8f98"
 _STYLE = {
@@ -29,6 +31,7 @@ _STYLE = {
 }
 _CURVE_POINTS, _MOST_DOTS, _MOST_CURVES = 150, 1500, 20
 _LONGEST_NAME = 18
+_LEGEND_ROW_IN = 0.18
 _LOSS_CURVES = (("loss", "Training", BLUE), ("validation_loss", "Validation", ORANGE))
 
 
@@ -64,9 +67,24 @@ def _drawing(
     chart.source = data_url("svg+xml", svg.getvalue())
 
 
-def _legend(axes: Axes, names: list[str]) -> None:
+def _legend(axes: Axes, lines: Sequence[Line2D], names: list[str]) -> None:
+    """To the right of the plot, where it covers nothing."""
     # Given outright, as matplotlib would hide a label that begins with an underscore.
-    axes.legend(axes.lines, list(map(_short, names)), loc="upper left", bbox_to_anchor=(1, 1))
+    labels = list(map(_short, names))
+    axes.legend(
+        lines,
+        labels,
+        loc="upper left",
+        bbox_to_anchor=(1, 1),
+        labelspacing=0.3,
+        borderaxespad=0.2,
+        handlelength=1.2,
+    )
+
+
+def _height_for(names: int, least: float) -> float:
+    """Of a chart, in inches, so that its legend fits."""
+    return max(least, 0.2 + _LEGEND_ROW_IN * names)
 
 
 def precision_recall(scores: Floats, truths: Floats) -> tuple[Floats, Floats]:
@@ -79,15 +97,28 @@ def precision_recall(scores: Floats, truths: Floats) -> tuple[Floats, Floats]:
 
 def precision_curves(scores: Floats, targets: Floats, classes: list[str]) -> Chart:
     chart = Chart("Precision and recall")
-    with _drawing(chart, (4.6, 3.2), (0.12, 0.14, 0.54, 0.82)) as axes:
-        present = np.flatnonzero(targets.any(axis=0))[:_MOST_CURVES].tolist()
+    present = np.flatnonzero(targets.any(axis=0))[:_MOST_CURVES].tolist()
+    with _drawing(chart, (4.8, _height_for(len(present), 3.2)), (0.12, 0.14, 0.52, 0.82)) as axes:
         for number in present:
             precision, recall = precision_recall(scores[:, number], targets[:, number])
             kept = np.unique(recall.searchsorted(np.linspace(0, 1, _CURVE_POINTS)))
             points = np.r_[0, recall[kept]], np.r_[precision[kept[0]], precision[kept]]
             axes.step(*points, where="pre", color=colour(number))
         axes.set(xlabel="Recall", ylabel="Precision", xlim=(0, 1.02), ylim=(0, 1.02))
-        _legend(axes, [classes[number] for number in present])
+        _legend(axes, axes.lines, [classes[number] for number in present])
+    return chart
+
+
+def reliability(form: Form, scores: Floats, targets: Floats) -> Chart:
+    """A dot for each bin of probabilities. Its area grows with the answers in it."""
+    claimed, happened = (each.ravel() for each in claims(form, scores, targets))
+    counts, *sums = (np.bincount(bins_of(claimed), each) for each in (None, claimed, happened))
+    sure, right = (total[counts > 0] / counts[counts > 0] for total in sums)
+    with _drawing(chart := Chart("Reliability"), (3.3, 3.2), (0.17, 0.14, 0.79, 0.82)) as axes:
+        axes.plot([0, 1], [0, 1], color=GREY, linewidth=1)
+        areas = 12 + 100 * np.sqrt(counts[counts > 0] / counts.max())
+        axes.scatter(sure, right, areas, color=BLUE, clip_on=False, zorder=3)
+        axes.set(xlabel="Probability", ylabel="Share that came true", xlim=(0, 1), ylim=(0, 1))
     return chart
 
 
@@ -103,7 +134,7 @@ def speeds(predicted: Floats, true: Floats) -> Chart:
 
 
 def losses(title: str, card: RunCard) -> Chart:
-    with _drawing(chart := Chart(title), (2.9, 3.2), (0.21, 0.14, 0.76, 0.82)) as axes:
+    with _drawing(chart := Chart(title), (2.9, 3.2), (0.21, 0.14, 0.76, 0.7)) as axes:
         epochs, names = range(1, len(card.history) + 1), []
         for key, name, shade in _LOSS_CURVES:
             if key in card.history[0]:
@@ -113,9 +144,20 @@ def losses(title: str, card: RunCard) -> Chart:
         axes.axvline(card.best_epoch, color=GREY, linestyle=":")
         axes.set(xlabel="Epoch", ylabel="Loss", ylim=(0, None))
         axes.locator_params("x", integer=True, min_n_ticks=1)
-        if HEADS[card.settings.head].learns_hints and not TASKS[card.settings.task].per_step:
+        head = HEADS.get(card.settings.head)
+        # Runs of mlb 0.2 recorded only that sum.
+        is_sum = head and head.learns_hints and "loss_with_hints" not in card.history[0]
+        if is_sum and not TASKS[card.settings.task].per_step:
             names[0] = "Training, with hints"
-        axes.legend(axes.lines, [*names, "Kept"], loc="upper right")
+        axes.legend(
+            axes.lines,
+            [*names, "Kept"],
+            loc="lower center",
+            bbox_to_anchor=(0.4, 1),
+            ncols=2,
+            borderaxespad=0.1,
+            columnspacing=1,
+        )
     return chart
 
 
@@ -146,7 +188,8 @@ FILTER_PLOT_SHARE = 0.82
 
 def filters(title: str, curves: dict[str, Floats]) -> Chart:
     """Each name's rows of weights over time share a colour."""
-    with _drawing(chart := Chart(title), (10, 1.9), (0, 0.02, FILTER_PLOT_SHARE, 0.96)) as axes:
+    size = 10, _height_for(min(len(curves), _MOST_CURVES), 1.9)
+    with _drawing(chart := Chart(title), size, (0, 0.02, FILTER_PLOT_SHARE, 0.96)) as axes:
         firsts = []
         for number, rows in enumerate(list(curves.values())[:_MOST_CURVES]):
             shares = (np.arange(rows.shape[1]) + 0.5) / rows.shape[1]
@@ -154,6 +197,5 @@ def filters(title: str, curves: dict[str, Floats]) -> Chart:
             firsts.append(axes.plot(shares, rows.T, color=colour(number), marker=marker)[0])
         axes.set(xlim=(0, 1), ylim=(0, None), xticks=[], yticks=[])
         axes.spines["left"].set_visible(False)
-        names = list(map(_short, curves))[: len(firsts)]
-        axes.legend(firsts, names, loc="upper left", bbox_to_anchor=(1, 1.05), labelspacing=0.2)
+        _legend(axes, firsts, list(curves)[: len(firsts)])
     return chart

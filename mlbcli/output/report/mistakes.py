@@ -6,7 +6,6 @@ import numpy as np
 
 from mlbcli.experiments.results import Result
 from mlbcli.models.metrics.bootstrap import Floats
-from mlbcli.models.metrics.scores import to_scores
 from mlbcli.models.tasks import Form
 
 MOST_OF_A_KIND = 3
@@ -23,7 +22,7 @@ class Mistake:
 
 def mistakes(result: Result) -> dict[str, list[Mistake]]:
     """By heading. A class with none has no entry."""
-    scores = to_scores(result.task.form, result.predictions.logits)
+    scores = result.predictions.scores
     targets, classes = result.predictions.targets, result.card.classes
     if result.task.form is Form.REGRESSION:
         rows = _worst(result, np.abs(scores - targets)[:, 0], _MOST_SPEEDS)

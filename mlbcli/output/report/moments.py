@@ -5,7 +5,9 @@ import os
 import re
 from collections import defaultdict
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 from urllib.parse import quote, urlsplit
 
@@ -14,19 +16,26 @@ import numpy as np
 
 from mlbcli.annotations.video_ids import is_url, source_of, youtube_url
 from mlbcli.core.errors import MlbError
+from mlbcli.core.names import POSE
 from mlbcli.core.options import usable_cores
 from mlbcli.core.progress import Reporter
 from mlbcli.core.records import Clip
 from mlbcli.core.timeline import nearest
 from mlbcli.output.report.charts import data_url
+from mlbcli.store.features import FeatureSets
 from mlbcli.store.frames import StoredFrames
 from mlbcli.store.pictures import Pictures
-from mlbcli.video.media.pictures import resized
+from mlbcli.store.poses import ClipPoses
+from mlbcli.video.media.pictures import Pixels, resized
+from mlbcli.video.pose.drawing import portrait
+from mlbcli.video.pose.skeleton import is_seen
 
 HEIGHT = 108
 # Each takes about 6 kB of the page, and a tenth of a second to decode.
 MOST_THUMBNAILS = 600
 _LEAD_S = 2
+# Of the most joints that any of a clip's frames shows.
+_LEAST_JOINT_SHARE = 0.75
 
 
 @dataclass(frozen=True)
@@ -68,9 +77,9 @@ class Moments:
         return None
 
     def thumbnails(self, reporter: Reporter) -> dict[int, str]:
-        """Of every moment asked for whose frames or video are on disk."""
+        """Of every moment asked for whose frames, video or poses are on disk."""
         by_clip: dict[Clip, dict[int, float]] = defaultdict(dict)
-        pictures = Pictures(self.stored)
+        pictures, sets = Pictures(self.stored), FeatureSets(self.stored.snapshot)
         for (clip, time_s), number in self.numbers.items():
             by_clip[clip][number] = time_s
         found: dict[int, str] = {}
@@ -78,24 +87,46 @@ class Moments:
             ThreadPoolExecutor(usable_cores()) as pool,
             reporter.progress("thumbnails", len(by_clip), "clips") as advance,
         ):
-            for made in pool.map(lambda clip: _of_clip(pictures, clip, by_clip[clip]), by_clip):
+            for made in pool.map(
+                lambda clip: _of_clip(pictures, sets, clip, by_clip[clip]), by_clip
+            ):
                 found |= made
                 advance(1)
         return found
 
 
-def _of_clip(pictures: Pictures, clip: Clip, times_s: dict[int, float]) -> dict[int, str]:
-    try:
-        footage = pictures.of(clip, HEIGHT)
-        places, place_of = np.unique(
-            nearest(footage.times_s, list(times_s.values())), return_inverse=True
-        )
-        small = [resized(picture, HEIGHT)[..., ::-1] for picture in footage.read(places)]
-    except MlbError:  # The page says how many it lacks.
-        return {}
-    jpegs = [
-        cv2.imencode(".jpg", each, [cv2.IMWRITE_JPEG_QUALITY, 72])[1].tobytes() for each in small
-    ]
-    return {
-        number: data_url("jpeg", jpegs[at]) for number, at in zip(times_s, place_of, strict=True)
-    }
+def _of_clip(
+    pictures: Pictures, sets: FeatureSets, clip: Clip, times_s: dict[int, float]
+) -> dict[int, str]:
+    wanted_s = list(times_s.values())
+    for draw in (partial(_frames, pictures), partial(_skeletons, sets)):
+        with suppress(MlbError):
+            if found := draw(clip, wanted_s):
+                return dict(zip(times_s, map(_jpeg, found), strict=True))
+    return {}  # The page says how many it lacks.
+
+
+def _frames(pictures: Pictures, clip: Clip, times_s: list[float]) -> list[Pixels]:
+    footage = pictures.of(clip, HEIGHT)
+    places, place_of = np.unique(nearest(footage.times_s, times_s), return_inverse=True)
+    small = [resized(picture, HEIGHT) for picture in footage.read(places)]
+    return [small[at] for at in place_of]
+
+
+def _skeletons(sets: FeatureSets, clip: Clip, times_s: list[float]) -> list[Pixels]:
+    """The pitcher, at the nearest moments in which he was seen."""
+    if not (poses := ClipPoses.of(sets, sets.sets.get(POSE), clip)):
+        return []
+    joints = is_seen(poses.tracks.skeletons).sum(axis=1)
+    joints = np.where(poses.tracks.ids == poses.row.pitcher_track, joints, 0)
+    if not joints.any():
+        return []
+    # A few stray joints would not look like a person.
+    own = np.flatnonzero(joints >= _LEAST_JOINT_SHARE * joints.max())
+    places = own[nearest(poses.times_s[poses.tracks.frames[own]], times_s)]
+    return [portrait(each, HEIGHT * 16 // 9, HEIGHT) for each in poses.tracks.skeletons[places]]
+
+
+def _jpeg(picture: Pixels) -> str:
+    encoded = cv2.imencode(".jpg", picture[..., ::-1], [cv2.IMWRITE_JPEG_QUALITY, 72])[1]
+    return data_url("jpeg", encoded.tobytes())

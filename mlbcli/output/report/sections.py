@@ -8,7 +8,7 @@ from mlbcli.core.timeline import spread_steps
 from mlbcli.experiments.results import Comparison, Result
 from mlbcli.models.heads.catalogue import HEADS
 from mlbcli.models.metrics.events import step_edges
-from mlbcli.models.metrics.scores import to_scores
+from mlbcli.models.metrics.probabilities import are_probabilities
 from mlbcli.models.tasks import Form
 from mlbcli.output.report import charts
 from mlbcli.output.report.charts import Chart
@@ -41,14 +41,17 @@ class Section:
 def make_section(anchor: str, comparison: Comparison, moments: Moments) -> Section:
     result = comparison.results[-1]
     predictions, classes = result.predictions, result.card.classes
-    scores = to_scores(result.task.form, predictions.logits)
+    scores = predictions.scores
     section = Section(anchor, result.name, list(comparison_tables(comparison)))
     if result.task.form is Form.REGRESSION:
         section.charts.append(charts.speeds(scores[:, 0], predictions.targets[:, 0]))
     elif predictions.targets.any():
         section.charts.append(charts.precision_curves(scores, predictions.targets, classes))
+        if are_probabilities(scores):
+            section.charts.append(charts.reliability(result.task.form, scores, predictions.targets))
+    trained = [run for run in comparison.runs if not run.card.settings.is_outside]
     titles = ("Loss, RGB", "Loss, flow") if comparison.two_stream else ("Loss",)
-    section.charts += map(charts.losses, titles, (run.card for run in comparison.runs))
+    section.charts += map(charts.losses, titles, (run.card for run in trained))
 
     # The test clips with the most classes in them have the most to show.
     richest = sorted(
@@ -60,7 +63,7 @@ def make_section(anchor: str, comparison: Comparison, moments: Moments) -> Secti
             clip_id = predictions.clip_ids[rows.start]
             section.timelines.append(charts.timeline(clip_id, *curves, classes))
     if (head := HEADS.get(result.card.settings.head)) and head.has_filters:
-        for run in comparison.runs:
+        for run in trained:
             section.strips += _strips(run, result, richest[0], moments)
     # A stale run's clips may since have moved, so their frames could be of other moments.
     section.mistakes = {

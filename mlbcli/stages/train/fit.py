@@ -37,7 +37,8 @@ def fit_run(
     card = new_card(
         inputs, settings, [FoldFacts(UsualAnswer.of(data.rows[Part.TRAIN].targets), {})]
     )
-    trainer = Trainer(blueprint_of(settings, data.learnt), settings, device, loader)
+    (blueprint := blueprint_of(settings, data.learnt)).check()
+    trainer = Trainer(blueprint, settings, device, loader)
     progress_of = fingerprint(asdict(settings), asdict(card.digests))
     checkpoint = _Checkpoint(draft.home / f"checkpoint-{progress_of}")
     if saved := checkpoint.read():

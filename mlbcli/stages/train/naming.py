@@ -58,8 +58,8 @@ def claimed_folder(
 def _default_name(settings: RunSettings) -> str:
     words = [
         settings.task,
-        safe_part(settings.head),
-        safe_part(settings.features.name),
+        _word(settings, "head"),
+        _word(settings, "features"),
         settings.split,
     ]
     options = ("folds", "recipe", "lr", "batch_size", "hidden", "dropout", "seed")
@@ -79,6 +79,8 @@ def name_among(name: str, settings: RunSettings, sweep: list[RunSettings]) -> st
 
 def _word(settings: RunSettings, option: str) -> str:
     value = settings.features.name if option == "features" else getattr(settings, option)
+    if option == "head":  # It may be a file's path and a class.
+        value = value.rpartition("/")[2]
     return safe_part(value) if isinstance(value, str) else f"{option.split('_')[0]}{value}"
 
 

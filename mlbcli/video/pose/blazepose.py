@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 from scipy.special import expit
 
 from mlbcli.video.pose.estimates import Estimate, Picture, Region
+from mlbcli.video.pose.quiet import without_info_lines
 
 SIDE = 256
 # The crop's side is this multiple of the longer side of the person's box.
@@ -48,8 +49,9 @@ class BlazePose:
     def _run(self, crop: NDArray[np.float32]) -> tuple[NDArray[np.float32], float]:
         """39 x (x, y, z, visibility logit, presence logit), and whether there is a person."""
         if not hasattr(self.of_thread, "network"):
-            self.of_thread.network = Interpreter(model_content=self.weights, num_threads=1)
-            self.of_thread.network.allocate_tensors()
+            with without_info_lines():
+                self.of_thread.network = Interpreter(model_content=self.weights, num_threads=1)
+                self.of_thread.network.allocate_tensors()
         network = self.of_thread.network
         network.set_tensor(network.get_input_details()[0]["index"], crop)
         network.invoke()

@@ -20,9 +20,10 @@ from mlbcli.core.options import (
     TrainRequest,
 )
 from mlbcli.core.records import DONE, FAILED, Clip, FeatureSet, Frames
-from mlbcli.experiments.runs import finished_runs
-from mlbcli.experiments.task_inputs import Experiments
+from mlbcli.experiments.runs import WEIGHTS, RunFolder, finished_runs
+from mlbcli.experiments.task_inputs import Experiments, TaskInputs
 from mlbcli.models.backbones import catalogue
+from mlbcli.models.heads.catalogue import is_gone
 from mlbcli.running.selection import select_clips
 from mlbcli.store.frame_rows import FrameRows
 from mlbcli.store.identity import is_fetched, video_state
@@ -143,9 +144,13 @@ class Plan:
         names, folders = {}, finished_runs(self.store.root)
         for run in self.goal.runs:
             with suppress(MlbError):  # Its features are not there, or training will refuse it.
-                inputs = self.inputs(run.task)
-                settings = inputs.settings_for(run, self.sets.named(run.features or ""))
-                if same := next((f for f in folders if inputs.is_run_of(f, settings)), None):
+                inputs, features = self.inputs(run.task), self.sets.named(run.features or "")
+                if is_gone(run.head):
+                    same = _of_gone_head(inputs, run, features, folders)
+                else:
+                    settings = inputs.settings_for(run, features)
+                    same = next((f for f in folders if inputs.is_run_of(f, settings)), None)
+                if same:
                     names[run] = same.name
         return names
 
@@ -162,3 +167,16 @@ class Plan:
             clip_ids=frozenset(clip.clip_id for clip in chosen),
         )
         return replace(self.goal.job, selection=selection)
+
+
+def _of_gone_head(
+    inputs: TaskInputs, run: TrainRequest, features: FeatureSet, folders: list[RunFolder]
+) -> RunFolder | None:
+    """With no source to compare, the newest run of any version of the head will do."""
+    same = [
+        folder
+        for folder in folders
+        if (source := folder.card.settings.head_source)
+        and inputs.is_run_of(folder, inputs.settings_for(run, features, source))
+    ]
+    return max(same, key=lambda folder: (folder.path / WEIGHTS).stat().st_mtime, default=None)

@@ -21,10 +21,12 @@ from mlbcli.core.records import FeatureSet
 from mlbcli.experiments.results import without_stream
 from mlbcli.experiments.task_inputs import Experiments, TaskInputs
 from mlbcli.models.backbones import catalogue
-from mlbcli.models.heads.catalogue import features_named, head_for
+from mlbcli.models.heads.catalogue import HEADS, features_named
+from mlbcli.models.training.blueprint import Blueprint
 from mlbcli.running.selection import select_clips
 from mlbcli.store.features import FeatureSets
 from mlbcli.store.frame_rows import FrameRows
+from mlbcli.video.pose.skeleton import WIDTH
 from mlbcli.workflows.planner.plan import Goal, Plan
 
 
@@ -115,13 +117,29 @@ def _chosen(
     return {each.name: each for each in (Encoding(backbone, stream, fps) for stream in streams)}
 
 
+def _check_head(inputs: TaskInputs, run: TrainRequest, method: Method | None) -> None:
+    if known := inputs.sets.sets.get(run.features or ""):
+        width = known.width
+    elif isinstance(method, Encoding):
+        width = catalogue.backbone_named(method.backbone).width
+    else:
+        width = WIDTH
+    blueprint = Blueprint(
+        inputs.task, run.head, width, inputs.classes_of(run)[1], run.features == POSE
+    )
+    hidden = run.hidden if run.hidden and blueprint.spec.takes_hidden else None
+    replace(blueprint, hidden=hidden).check()
+
+
 def check_plan(plan: Plan, reporter: Reporter, fetch_weights: bool) -> None:
     """Whatever would be refused hours from now is refused before any work."""
     job, (run, method) = plan.goal.job, next(iter(plan.goal.runs.items()))
     inputs = plan.inputs(run.task)
     inputs.splits(run)
-    for each in plan.goal.runs:
-        head_for(each.head, inputs.task, is_pose=each.features == POSE)
+    for each, own in plan.goal.runs.items():
+        # A finished run needs no head, so a user's own is neither looked for nor imported.
+        if not each.head or each.head in HEADS or each not in plan.finished_runs():
+            _check_head(inputs, each, own)
     names = " and ".join(dict.fromkeys(each.features or "" for each in plan.goal.runs))
     reporter.note(f"The {run.task} task, on {names}.")
     crops = {known.crop for r in plan.goal.runs if (known := plan.sets.sets.get(r.features or ""))}

@@ -1,6 +1,7 @@
 """The runs that are asked about a video, checked before any work is done."""
 
 from collections import defaultdict
+from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -12,6 +13,7 @@ from mlbcli.core.timeline import Timeline
 from mlbcli.experiments.runs import RunFolder
 from mlbcli.experiments.trained import TrainedRun
 from mlbcli.models.backbones import catalogue
+from mlbcli.models.heads.permission import matching_name
 
 
 @dataclass(frozen=True)
@@ -26,9 +28,19 @@ class Ensemble:
     """Runs of one task are averaged, as two streams are."""
 
     def __init__(
-        self, folders: list[RunFolder], weights: list[Path], device: str, reporter: Reporter
+        self,
+        folders: list[RunFolder],
+        weights: list[Path],
+        device: str,
+        reporter: Reporter,
+        heads: Sequence[str] = (),
     ) -> None:
-        self.members = [_member(f, weights, device, reporter) for f in dict.fromkeys(folders)]
+        """`heads` are the user's own, which the runs may import."""
+        named = {folder: matching_name(folder.card.settings.head, heads) for folder in folders}
+        if unused := [head for head in heads if head not in named.values()]:
+            have = "; ".join(f'"{each.name}" has {each.card.settings.head}' for each in named)
+            raise MlbError(f"No run has the head {unused[0]}: {have}. Mend --head.")
+        self.members = [_member(f, head, weights, device, reporter) for f, head in named.items()]
         by_task = defaultdict(list)
         for member in self.members:
             by_task[member.run.task.name].append(member)
@@ -61,10 +73,16 @@ class Ensemble:
                 )
 
 
-def _member(folder: RunFolder, weights: list[Path], device: str, reporter: Reporter) -> Member:
-    run = TrainedRun(folder, device)
+def _member(
+    folder: RunFolder, head: str | None, weights: list[Path], device: str, reporter: Reporter
+) -> Member:
+    run = TrainedRun(folder, device, head, reporter.note)
     features, timing = run.settings.features, run.card.timing
-    if not (method := features.method):
+    try:
+        method = features.method
+    except ValueError as error:
+        raise MlbError(f'The run.json of "{run.name}" is damaged: {error}.') from error
+    if not method:
         raise MlbError(
             f'"{run.name}" was trained on the imported set "{features.name}", which mlb cannot '
             "compute for a video. Use a run on mlb's own features, or give yours to "

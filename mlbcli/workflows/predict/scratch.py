@@ -68,7 +68,7 @@ class ScratchWorkspace:
         if outcome.stopped:
             raise StopStage(outcome.stopped)
         sets = FeatureSets(Snapshot(store))
-        if sets.sets.get(wanted.name, wanted) != wanted:
+        if sets.sets.get(wanted.name, None if outcome.complete else wanted) != wanted:
             raise MlbError(
                 f'"{member.run.name}" was trained on features of another version of mlb. '
                 "Train it again."

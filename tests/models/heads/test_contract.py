@@ -1,7 +1,11 @@
+from functools import partial
+
 import pytest
 import torch
-from safetensors.torch import load, save
+from torch import nn
 
+from mlbcli.core.errors import MlbError
+from mlbcli.models.heads.contract import check_contract
 from tests.support.heads import CLIP_HEADS, SKELETON_HEADS, STEP_HEADS
 
 WIDTH, CLASSES = 6, 3
@@ -14,25 +18,66 @@ EVERY_HEAD = [
 
 @pytest.mark.parametrize(("make", "per_step"), EVERY_HEAD)
 def test_the_contract(make, per_step):
-    torch.manual_seed(0)
-    head, lengths = make(WIDTH, CLASSES).eval(), [23, 1, 2, 9]
-    mask = torch.arange(25) < torch.tensor(lengths)[:, None]
-    features = torch.where(mask[..., None], torch.randn(4, 25, WIDTH), 1e4)
+    assert check_contract("built-in", make, WIDTH, CLASSES, per_step) == []
 
-    logits = head(features, mask)
-    assert logits.shape == ((4, 25, CLASSES) if per_step else (4, CLASSES))
-    for clip, length in enumerate(lengths):
-        alone = head(features[clip : clip + 1, :length], mask[clip : clip + 1, :length])[0]
-        torch.testing.assert_close(logits[clip, :length] if per_step else logits[clip], alone)
 
-    (logits[mask] if per_step else logits).square().sum().backward()
-    for name, parameter in head.named_parameters():
-        assert parameter.grad.isfinite().all(), name
-        assert parameter.grad.abs().max() > 0, name
+class Steps(nn.Module):
+    """Keeps the contract, until `fault` changes its logits."""
 
-    reloaded = make(WIDTH, CLASSES).eval()
-    reloaded.load_state_dict(load(save(head.state_dict())))
-    assert torch.equal(reloaded(features, mask), logits)
+    def __init__(self, width, classes, fault):
+        super().__init__()
+        self.classify, self.fault = nn.Linear(width, classes), fault
+        self.unsaved = torch.randn(classes)
+        nn.init.zeros_(self.classify.weight)
+
+    def forward(self, features, mask):
+        return self.fault(self, self.classify(features * mask[..., None]), features)
+
+
+def with_spare_layer(width, classes):
+    head = Steps(width, classes, lambda head, logits, features: logits)
+    head.spare = nn.Linear(1, 1)
+    return head
+
+
+@pytest.mark.parametrize("per_step", [False, True])
+@pytest.mark.parametrize(
+    ("fault", "said"),
+    [
+        (lambda head, logits, features: logits[..., :2], "must have the shape"),
+        (lambda head, logits, features: logits.long(), "tensor of floats"),
+        (lambda head, logits, features: logits + head.classify(features[:, -1:]), "padding"),
+        (lambda head, logits, features: logits - logits.mean(0), "other clips"),
+        (lambda head, logits, features: logits + torch.rand(()), "each time"),
+        (lambda head, logits, features: logits / 0, "logits hold NaN"),
+        (lambda head, logits, features: logits.detach(), "no gradient flows"),
+        (lambda head, logits, features: logits.round(), "every gradient is zero"),
+        (lambda head, logits, features: logits + (0 * logits).sqrt(), "gradient of .* is NaN"),
+        (lambda head, logits, features: logits + head.unsaved, "saving and loading"),
+        (lambda head, logits, features: logits[:, 99], r"IndexError.*test_contract.py, line \d+"),
+    ],
+)
+def test_each_breach_is_named(fault, said, per_step):
+    def faulty(*given):
+        return fault(*given) if per_step else fault(*given)[:, 0]
+
+    with pytest.raises(MlbError, match=f"mine breaks the head contract: .*({said})"):
+        check_contract("mine", partial(Steps, fault=faulty), WIDTH, CLASSES, per_step)
+
+
+@pytest.mark.parametrize(
+    ("make", "said"),
+    [
+        (with_spare_layer, 'no gradient reaches "spare.weight"'),
+        (lambda *sizes: nn.Identity(), "no parameters"),
+        (lambda *sizes: nn.LazyLinear(3), "lazy"),
+        (lambda *sizes: 3, "must be a torch.nn.Module"),
+        (nn.Linear, "failed in eval mode.*TypeError"),
+    ],
+)
+def test_what_is_no_head_is_refused(make, said):
+    with pytest.raises(MlbError, match=said):
+        check_contract("mine", make, WIDTH, CLASSES, per_step=True)
 
 
 @pytest.mark.parametrize(
