@@ -15,7 +15,7 @@ from mlbcli.core.names import Format, Grouping, SplitRule
 from mlbcli.core.options import Job, TrainRequest
 
 if TYPE_CHECKING:
-    from mlbcli.experiments.results import Comparison
+    from mlbcli.experiments.results import StreamGroup
 
 commands = Typer()
 
@@ -86,7 +86,7 @@ def evaluate(
     Example: mlb eval --predictions theirs.csv --task type
     """
     from mlbcli.experiments import evaluation
-    from mlbcli.experiments.results import Comparison
+    from mlbcli.experiments.results import StreamGroup
 
     if predictions is None:
         if task or split or folds or games or name or seed or force:
@@ -94,7 +94,7 @@ def evaluate(
                 "--task, --split, --folds, --games, --name, --seed and --force go with "
                 "--predictions FILE. To choose among runs, name them."
             )
-        comparisons, errors = evaluation.evaluate(store, runs or [])
+        groups, errors = evaluation.evaluate(store, runs or [])
     elif runs:
         raise MlbError(
             "Give runs or --predictions. To set them side by side: --name, then mlb compare"
@@ -110,23 +110,23 @@ def evaluate(
             seed=seed,
         )
         result = score_file(store, predictions, request, name, force, reporter)
-        comparisons, errors = [Comparison([result])], []
-    _print_results(comparisons, form, by)
+        groups, errors = [StreamGroup([result])], []
+    _print_results(groups, form, by)
     reporter.warn(errors)
 
 
-def _print_results(comparisons: list["Comparison"], form: Format, by: Grouping | None) -> None:
+def _print_results(groups: list["StreamGroup"], form: Format, by: Grouping | None) -> None:
     from mlbcli.cli.console import print_as
     from mlbcli.output.result_data import run_objects, tidy_rows
-    from mlbcli.output.result_tables import comparison_tables
+    from mlbcli.output.result_tables import result_tables
 
-    if by is Grouping.PITCHER and not any(each.runs[0].roster.pitchers for each in comparisons):
+    if by is Grouping.PITCHER and not any(each.runs[0].roster.pitchers for each in groups):
         raise MlbError(
             "No test clip names a pitcher. Give the table a pitcher column or, for the release's "
             "pitch clips, run: mlb index --play-by-play PATH"
         )
-    tables = (table for each in comparisons for table in comparison_tables(each, by))
-    objects, rows = partial(run_objects, comparisons, by), partial(tidy_rows, comparisons, by)
+    tables = (table for each in groups for table in result_tables(each, by))
+    objects, rows = partial(run_objects, groups, by), partial(tidy_rows, groups, by)
     print_as(form, lambda: tables, objects, rows)
 
 

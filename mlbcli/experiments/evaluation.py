@@ -6,7 +6,7 @@ from mlbcli.annotations.audit import Findings, audit
 from mlbcli.core.errors import MlbError
 from mlbcli.core.progress import Reporter, listed
 from mlbcli.experiments.ranking import by_test_clips, without_stale
-from mlbcli.experiments.results import Comparison, Result, compare
+from mlbcli.experiments.results import Result, StreamGroup, pair_streams
 from mlbcli.experiments.runs import find_run, run_folders
 from mlbcli.experiments.task_inputs import Experiments
 from mlbcli.models.tasks import task_named
@@ -14,7 +14,7 @@ from mlbcli.store.layout import Store
 from mlbcli.store.snapshot import Snapshot
 
 
-def evaluate(store: Store, names: list[str]) -> tuple[list[Comparison], list[str]]:
+def evaluate(store: Store, names: list[str]) -> tuple[list[StreamGroup], list[str]]:
     """The results of these runs, or of all; and the errors of runs that cannot be read."""
     if not (folders := [find_run(store.root, name) for name in names] or run_folders(store.root)):
         raise MlbError(f"There are no runs in {store.root}. Run: mlb train")
@@ -29,15 +29,15 @@ def evaluate(store: Store, names: list[str]) -> tuple[list[Comparison], list[str
             errors.append(str(error))
     if not results:
         raise MlbError("\n".join(errors))
-    return compare(results), errors
+    return pair_streams(results), errors
 
 
 def comparable(
     store: Store, names: list[str], task: str | None, on_shared_clips: bool, reporter: Reporter
 ) -> tuple[list[list[Result]], list[str]]:
     """Groups of results with the same test clips, and any problems. Named runs must all pair."""
-    comparisons, problems = evaluate(store, names)
-    results = [result for each in comparisons for result in each.results]
+    evaluated, problems = evaluate(store, names)
+    results = [result for each in evaluated for result in each.results]
     if task and not (results := [each for each in results if each.task is task_named(task)]):
         raise MlbError(f"There is no run of {task}. Run: mlb train --task {task}")
     current = results if names else without_stale(results)

@@ -241,7 +241,7 @@ class Result:
 
 
 @dataclass
-class Comparison:
+class StreamGroup:
     """One run, or an RGB run and a flow run that match in all else, with their fusion."""
 
     runs: list[Result]
@@ -257,18 +257,18 @@ def without_stream(name: str) -> str:
     return (name[: last[0].start()] + name[last[0].end() + 1 :]).strip("-_ ") if last else name
 
 
-def compare(results: list[Result]) -> list[Comparison]:
-    comparisons: list[Comparison] = []
+def pair_streams(results: list[Result]) -> list[StreamGroup]:
+    groups: list[StreamGroup] = []
     # Current runs come first, so that they pair with each other.
     for result in sorted(results, key=lambda result: result.is_stale):
-        for comparison in comparisons:
-            if len(comparison.runs) == 1 and (fused := _fuse(comparison.runs[0], result)):
-                comparison.runs.insert(0 if result.stream == Stream.RGB else 1, result)
-                comparison.two_stream = fused
+        for group in groups:
+            if len(group.runs) == 1 and (fused := _fuse(group.runs[0], result)):
+                group.runs.insert(0 if result.stream == Stream.RGB else 1, result)
+                group.two_stream = fused
                 break
         else:
-            comparisons.append(Comparison([result]))
-    return comparisons
+            groups.append(StreamGroup([result]))
+    return groups
 
 
 def _shared_settings(result: Result) -> tuple[object, ...]:

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from typing import Any
 
 from mlbcli.core.names import Grouping
-from mlbcli.experiments.results import Comparison, Result
+from mlbcli.experiments.results import Result, StreamGroup
 from mlbcli.models.metrics.bootstrap import Floats, interval, point
 from mlbcli.models.metrics.scores import Scores
 
@@ -86,20 +86,20 @@ def result_object(result: Result, by: Grouping | None = None) -> dict[str, Any]:
     return described
 
 
-def run_objects(comparisons: list[Comparison], by: Grouping | None = None) -> list[dict[str, Any]]:
+def run_objects(groups: list[StreamGroup], by: Grouping | None = None) -> list[dict[str, Any]]:
     """One object a run. Both runs of a pair hold their fusion under `two_stream`."""
     objects = []
-    for each in comparisons:
+    for each in groups:
         fused = {"two_stream": result_object(each.two_stream, by)} if each.two_stream else {}
         objects += [result_object(run, by) | fused for run in each.runs]
     return objects
 
 
-def tidy_rows(comparisons: list[Comparison], by: Grouping | None = None) -> list[list[object]]:
+def tidy_rows(groups: list[StreamGroup], by: Grouping | None = None) -> list[list[object]]:
     """With `by`, a last column names each row's game or pitcher, and is empty for all of them."""
     header = [*_RUN_COLUMNS, *_FIGURE_COLUMNS, *([by.value] if by else [])]
     rows: list[list[object]] = [list(header)]
-    for result in (result for each in comparisons for result in each.results):
+    for result in (result for each in groups for result in each.results):
         described = result_object(result)
         for name, own in {"": result, **(result.by(by) if by else {})}.items():
             counts = {"clips_scored": own.clips_scored, "clips_missing": None} if name else {}

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 from mlbcli.core.names import Grouping, Part, SplitRule
 from mlbcli.core.progress import counted
-from mlbcli.experiments.results import Comparison, Result, without_stream
+from mlbcli.experiments.results import Result, StreamGroup, without_stream
 from mlbcli.experiments.task_view import TAIL_S
 from mlbcli.models.metrics.bootstrap import Floats, interval, point
 from mlbcli.models.metrics.events import IOU_THRESHOLDS
@@ -53,20 +53,20 @@ def split_title(result: Result) -> str:
     return f"{len(result.card.folds)} folds by {name}" if result.card.folds else f"{name} split"
 
 
-def comparison_tables(comparison: Comparison, by: Grouping | None = None) -> Iterator[Table]:
-    first = comparison.runs[0]
+def result_tables(group: StreamGroup, by: Grouping | None = None) -> Iterator[Table]:
+    first = group.runs[0]
     settings = first.card.settings
-    names = STREAM_TITLES if comparison.two_stream else ("This run",)
-    results = dict(zip(names, comparison.results, strict=True))
+    names = STREAM_TITLES if group.two_stream else ("This run",)
+    results = dict(zip(names, group.results, strict=True))
     features = settings.features.name
-    if comparison.two_stream:
+    if group.two_stream:
         features = without_stream(features)
     model = settings.head if settings.is_outside else f"{settings.head} on {features}"
     title = f"{settings.task}: {model}, {split_title(first)}"
     title = f"SYNTHETIC {title}" if first.card.synthetic else title
-    title = f"STALE {title}" if any(run.is_stale for run in comparison.runs) else title
+    title = f"STALE {title}" if any(run.is_stale for run in group.runs) else title
     # Streams that scored different clips have different supports and chance levels.
-    if len({frozenset(result.predictions.clip_ids) for result in comparison.results}) == 1:
+    if len({frozenset(result.predictions.clip_ids) for result in group.results}) == 1:
         references = {"": first}
     else:
         references = {f", {name}": result for name, result in results.items()}
@@ -81,7 +81,7 @@ def comparison_tables(comparison: Comparison, by: Grouping | None = None) -> Ite
         tables[-1].notes.append("True classes run down, and predicted ones across.")
     if by and (table := _by_group(by, results)):
         tables.append(table)
-    tables[-1].notes += [*map(_run_note, comparison.runs), *notes(comparison.results)]
+    tables[-1].notes += [*map(_run_note, group.runs), *notes(group.results)]
     yield from tables
 
 

@@ -10,7 +10,7 @@ from mlbcli import __version__
 from mlbcli.core.errors import MlbError
 from mlbcli.core.progress import Reporter, clock
 from mlbcli.experiments.evaluation import audit_of
-from mlbcli.experiments.results import Comparison
+from mlbcli.experiments.results import StreamGroup
 from mlbcli.output.audit_tables import audit_tables
 from mlbcli.output.report.charts import FILTER_PLOT_SHARE
 from mlbcli.output.report.moments import Moments
@@ -44,45 +44,43 @@ def check_page_path(path: Path) -> None:
 
 
 def build_page(
-    store: Store, comparisons: list[Comparison], errors: list[str], folder: Path, reporter: Reporter
+    store: Store, groups: list[StreamGroup], errors: list[str], folder: Path, reporter: Reporter
 ) -> str:
     """`folder` is where the page will lie, which its links to local videos start from."""
-    snapshot, by_task = Snapshot(store), ranked(comparisons)
+    snapshot, by_task = Snapshot(store), ranked(groups)
     clips = snapshot.rows(store.clips)
     moments = Moments(StoredFrames(snapshot), clips, folder)
     sections = _sections(by_task, moments, reporter)
     anchors = {key: f"run-{number}" for number, key in enumerate(sections)}
-    linked = [
-        (table, [anchors.get(key or 0) for key in keys]) for table, keys in overviews(comparisons)
-    ]
+    linked = [(table, [anchors.get(key or 0) for key in keys]) for table, keys in overviews(groups)]
     thumbnails = moments.thumbnails(reporter)
     return _TEMPLATES.get_template("page.html.jinja").render(
         name=store.root.name,
         version=__version__,
-        synthetic=store.is_synthetic or any(each.runs[0].card.synthetic for each in comparisons),
+        synthetic=store.is_synthetic or any(each.runs[0].card.synthetic for each in groups),
         errors=errors,
         overviews=linked,
         audit=list(audit_tables(audit_of(snapshot))) if clips else [],
         sections=[sections[id(c)] for own in by_task.values() for c in own if id(c) in sections],
-        without_section=len(comparisons) - len(sections),
+        without_section=len(groups) - len(sections),
         thumbnails=thumbnails,
         without_thumbnail=len(moments.numbers) - len(thumbnails),
     )
 
 
 def _sections(
-    by_task: dict[str, list[Comparison]], moments: Moments, reporter: Reporter
+    by_task: dict[str, list[StreamGroup]], moments: Moments, reporter: Reporter
 ) -> dict[int, Markup]:
-    """By each comparison's identity. Every task's best comes first, in case room runs out."""
+    """By each group's identity. Every task's best comes first, in case room runs out."""
     in_turn = [each for rank in zip_longest(*by_task.values()) for each in rank if each]
     template, room = _TEMPLATES.get_template("section.html.jinja"), SECTIONS_BYTES
     sections: dict[int, Markup] = {}
     with reporter.progress("report", len(in_turn), "runs") as advance:
-        for number, comparison in enumerate(in_turn):
-            section = make_section(f"run-{number}", comparison, moments)
+        for number, group in enumerate(in_turn):
+            section = make_section(f"run-{number}", group, moments)
             text = template.render(section=section, is_open=number < len(by_task))
             if (room := room - len(text.encode())) < 0:
                 break
-            sections[id(comparison)] = Markup(text)
+            sections[id(group)] = Markup(text)
             advance(1)
     return sections

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from mlbcli.core.timeline import spread_steps
-from mlbcli.experiments.results import Comparison, Result
+from mlbcli.experiments.results import Result, StreamGroup
 from mlbcli.models.heads.catalogue import HEADS
 from mlbcli.models.metrics.events import step_edges
 from mlbcli.models.metrics.probabilities import are_probabilities
@@ -14,7 +14,7 @@ from mlbcli.output.report import charts
 from mlbcli.output.report.charts import Chart
 from mlbcli.output.report.mistakes import Mistake, mistakes
 from mlbcli.output.report.moments import Moment, Moments
-from mlbcli.output.result_tables import comparison_tables
+from mlbcli.output.result_tables import result_tables
 from mlbcli.output.table import Table
 
 STRIP_FRAMES = 8
@@ -38,19 +38,19 @@ class Section:
     mistakes: dict[str, list[tuple[Mistake, Moment | None]]] = field(default_factory=dict)
 
 
-def make_section(anchor: str, comparison: Comparison, moments: Moments) -> Section:
-    result = comparison.results[-1]
+def make_section(anchor: str, group: StreamGroup, moments: Moments) -> Section:
+    result = group.results[-1]
     predictions, classes = result.predictions, result.card.classes
     scores = predictions.scores
-    section = Section(anchor, result.name, list(comparison_tables(comparison)))
+    section = Section(anchor, result.name, list(result_tables(group)))
     if result.task.form is Form.REGRESSION:
         section.charts.append(charts.speeds(scores[:, 0], predictions.targets[:, 0]))
     elif predictions.targets.any():
         section.charts.append(charts.precision_curves(scores, predictions.targets, classes))
         if are_probabilities(scores):
             section.charts.append(charts.reliability(result.task.form, scores, predictions.targets))
-    trained = [run for run in comparison.runs if not run.card.settings.is_outside]
-    titles = ("Loss, RGB", "Loss, flow") if comparison.two_stream else ("Loss",)
+    trained = [run for run in group.runs if not run.card.settings.is_outside]
+    titles = ("Loss, RGB", "Loss, flow") if group.two_stream else ("Loss",)
     section.charts += map(charts.losses, titles, (run.card for run in trained))
 
     # The test clips with the most classes in them have the most to show.

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from typing import Any
 
 from mlbcli.core.names import ACTIVITIES, POSE
-from mlbcli.experiments.results import Comparison
+from mlbcli.experiments.results import StreamGroup
 from mlbcli.output.result_data import result_object, tidy_rows
 from mlbcli.workflows.paper.published import EXPERIMENTS, PARAMETERS, Experiment
 from mlbcli.workflows.paper.tables import PaperTables, parameter_counts
@@ -58,16 +58,16 @@ def _records(paper: PaperTables, number: int) -> Iterator[Record]:
     yield from _pose_scores(paper, number)
 
 
-def _tidy_records(comparison: Comparison) -> list[Record]:
-    columns, *rows = tidy_rows([comparison])
+def _tidy_records(group: StreamGroup) -> list[Record]:
+    columns, *rows = tidy_rows([group])
     return [dict(zip(columns, row, strict=True)) for row in rows]
 
 
 def _scores(paper: PaperTables, experiment: Experiment) -> Iterator[Record]:
     for key, seeds in paper.rows(experiment).items():
-        for comparison in seeds:
-            stated = _paper_figures(experiment, key, comparison)
-            for record in _tidy_records(comparison):
+        for group in seeds:
+            stated = _paper_figures(experiment, key, group)
+            for record in _tidy_records(group):
                 figure = stated.get((record["run"], record["metric"], record["class"]))
                 yield record | {"paper": figure}
 
@@ -76,15 +76,15 @@ def _pose_scores(paper: PaperTables, number: int) -> Iterator[Record]:
     for pose_row, seeds in paper.pose_results(number).items():
         for result in seeds:
             stated = round(pose_row.paper / 100, 4) if pose_row.paper else None
-            for record in _tidy_records(Comparison([result])):
+            for record in _tidy_records(StreamGroup([result])):
                 yield record | {"paper": stated if record["metric"] == "accuracy" else None}
 
 
 def _paper_figures(
-    experiment: Experiment, key: tuple[str, str], comparison: Comparison
+    experiment: Experiment, key: tuple[str, str], group: StreamGroup
 ) -> dict[tuple[object, ...], float]:
     """By run, metric and class, on the scale of our unrounded figures."""
-    runs = [result.name for result in comparison.results]
+    runs = [result.name for result in group.results]
     figures = experiment.figures.get(key, ())
     keys: list[tuple[object, ...]]
     if experiment.per_class:

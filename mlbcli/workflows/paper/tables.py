@@ -11,7 +11,7 @@ from mlbcli.annotations.mlb_youtube import PAPER_SUPPORT
 from mlbcli.core.names import ACTIVITIES, Kind
 from mlbcli.core.options import TrainRequest
 from mlbcli.experiments.ranking import Entry, Ranking, by_test_clips
-from mlbcli.experiments.results import Comparison, Result, compare
+from mlbcli.experiments.results import Result, StreamGroup, pair_streams
 from mlbcli.experiments.runs import RunFolder
 from mlbcli.experiments.task_inputs import Experiments
 from mlbcli.models.heads.catalogue import HEADS
@@ -39,29 +39,27 @@ _LETTERS = {"window": "L", "filters": "M", "gaussians": "N"}
 _SECOND_METRICS = {"map": "map_frequent", "accuracy": "balanced_accuracy", "rmse": "mae"}
 
 # By backbone and head, the runs of each seed that could be made.
-Rows = dict[tuple[str, str], list[Comparison]]
+Rows = dict[tuple[str, str], list[StreamGroup]]
 
 
 class PaperTables:
     def __init__(self, store: Store, request: Reproduction, runs: dict[TrainRequest, str]) -> None:
         self.store, self.request, self.runs = store, request, runs
         self.experiments = Experiments(Snapshot(store))
-        self.result, self.comparison = cache(self._result), cache(self._comparison)
+        self.result, self.group = cache(self._result), cache(self._comparison)
 
     def _result(self, run: TrainRequest) -> Result | None:
         name = self.runs.get(run)
         return Result.of(RunFolder(self.store.run_folder(name)), self.experiments) if name else None
 
-    def _comparison(self, *runs: TrainRequest) -> Comparison | None:
+    def _comparison(self, *runs: TrainRequest) -> StreamGroup | None:
         results = list(filter(None, map(self.result, runs)))
-        return next((each for each in compare(results) if each.two_stream), None)
+        return next((each for each in pair_streams(results) if each.two_stream), None)
 
     def rows(self, experiment: Experiment) -> Rows:
         request, rows = self.request, {}
         for row in request.rows(experiment):
-            made = (
-                self.comparison(*request.runs(experiment, *row, seed)) for seed in request.seeds
-            )
+            made = (self.group(*request.runs(experiment, *row, seed)) for seed in request.seeds)
             rows[row] = list(filter(None, made))
         return rows
 
@@ -148,7 +146,7 @@ def _by_backbone(
     return Table("", columns, [row + [""] * (len(columns) - len(row)) for row in body])
 
 
-def _by_stream(seeds: list[Comparison]) -> list[Entry]:
+def _by_stream(seeds: list[StreamGroup]) -> list[Entry]:
     """RGB, flow and their fusion, each over the seeds."""
     return [Entry.of(list(own)) for own in zip(*(each.results for each in seeds), strict=True)]
 
