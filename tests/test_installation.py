@@ -50,8 +50,9 @@ def test_a_wheel_and_a_git_url_run_the_demo_in_a_new_environment(tmp_path, envir
         run(*git, *arguments)
     (folder := tmp_path / "my études: 1").mkdir()
 
+    variables = os.environ | {"PYTHONPATH": "", "MLB_ROOT": "mlb-demo"}
+
     def mlb(*arguments):
-        variables = os.environ | {"PYTHONPATH": "", "MLB_ROOT": "mlb-demo"}
         return run(environment / "bin" / "mlb", *arguments, cwd=folder, env=variables)
 
     pip(environment, "wheel", "--no-deps", "--wheel-dir", tmp_path, source)
@@ -67,6 +68,21 @@ def test_a_wheel_and_a_git_url_run_the_demo_in_a_new_environment(tmp_path, envir
     assert installed_files(environment) == from_wheel
     assert mlb("demo") == printed
     assert_the_manuals_pitch_log_matches_what_was_drawn(mlb, folder)
+    path = f"{environment / 'bin'}{os.pathsep}{os.environ['PATH']}"
+    assert_the_manuals_comparison_gives_a_latex_table(
+        folder, variables | {"PATH": path, "MLB_ROOT": ""}
+    )
+
+
+def assert_the_manuals_comparison_gives_a_latex_table(folder, variables):
+    blocks = re.findall(
+        r"```sh\n(.*?)```", (PROJECT / "docs" / "comparing.md").read_text(), re.DOTALL
+    )
+    printed = run("sh", "-ec", "".join(blocks), cwd=folder, env=variables)
+    table = (folder / "mlb-demo" / "table.tex").read_text()
+    assert table.count(r"\begin{table}") == 1
+    assert len(re.findall(r"^(mean|max|lstm).*, lr .* & 3 & .*\\pm", table, re.MULTILINE)) == 6
+    assert re.search(r"^theirs +1 +\d", printed, re.MULTILINE)
 
 
 def assert_the_manuals_pitch_log_matches_what_was_drawn(mlb, folder):

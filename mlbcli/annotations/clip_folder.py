@@ -16,7 +16,7 @@ from mlbcli.annotations.numbers import NumberReader
 from mlbcli.annotations.pitches import is_type
 from mlbcli.annotations.rows import Row, Rows, rows_of
 from mlbcli.annotations.sheets import Sheet, read_sheet
-from mlbcli.annotations.spelling import UNKNOWN, letters, without_fraction
+from mlbcli.annotations.spelling import UNKNOWN, letters, plain_id
 from mlbcli.annotations.spreadsheet import add_rows
 from mlbcli.annotations.video_ids import VIDEO_SUFFIXES, is_url
 from mlbcli.core.errors import MlbError
@@ -84,7 +84,7 @@ def _ids(paths: list[str]) -> list[str]:
 
 def _key(name: str) -> str:
     """A spreadsheet drops the zeros of 007, and macOS spells accents in its own way."""
-    name = normalize("NFC", without_fraction(_stem(name))).casefold()
+    name = normalize("NFC", plain_id(_stem(name))).casefold()
     return name.lstrip("0") or name[:1] if name.isdigit() else name
 
 
@@ -161,7 +161,7 @@ def _join_column(files: ClipFiles, sheet: Sheet, wanted: str | None) -> tuple[in
     for place in places:
         cells = [cell for cell in set(sheet.columns[place]) if cell and named_by(cell)]
         # A row's number, or a zone, matches files that have numbers for names.
-        is_counter = all(without_fraction(cell).isdigit() and len(cell) < 7 for cell in cells)
+        is_counter = all(plain_id(cell).isdigit() and len(cell) < 7 for cell in cells)
         is_meant = wanted or fields[place] or re.search(_ID_HEADER, letters(sheet.headers[place]))
         counts[place] = (
             len({k for c in cells for k in named_by(c)}) if is_meant or not is_counter else 0

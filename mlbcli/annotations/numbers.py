@@ -1,6 +1,7 @@
 """Numbers, times and speeds from a spreadsheet, whichever way it writes them."""
 
 import re
+from unicodedata import normalize
 
 from mlbcli.annotations.spelling import letters
 from mlbcli.core.errors import MlbError
@@ -30,7 +31,7 @@ class NumberReader:
             self.marks = {"."} if not any("," in cell for cell in cells) else set()
 
     def number(self, cell: str, column: str) -> float:
-        text = re.sub(r"(?<=\d)[\s'’](?=\d{3}\b)", "", cell)
+        text = re.sub(r"(?<=\d)[\s'’](?=\d{3}\b)", "", normalize("NFKC", cell))
         if re.fullmatch(_COULD_BE_THOUSANDS, text) and len(self.marks) != 1:
             whole, fraction = re.split(r"[.,]", text)
             raise MlbError(

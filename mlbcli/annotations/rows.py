@@ -10,7 +10,7 @@ from mlbcli.annotations.columns import fields_named, find_columns
 from mlbcli.annotations.dates import days_of
 from mlbcli.annotations.numbers import NumberReader, speed_unit
 from mlbcli.annotations.sheets import Sheet
-from mlbcli.annotations.spelling import filled, letters, without_fraction
+from mlbcli.annotations.spelling import filled, letters, plain_id
 from mlbcli.annotations.video_ids import SAVANT_LINK
 from mlbcli.core.errors import MlbError
 from mlbcli.core.names import SpeedUnit
@@ -64,7 +64,7 @@ def rows_of(sheet: Sheet, notes: list[str], joined_on: int | None = None) -> Row
     _drop_unneeded(places)
     columns = {field: sheet.columns[place] for field, place in places.items()}
     for field in columns.keys() & _NAMES:
-        columns[field] = list(map(without_fraction, columns[field]))
+        columns[field] = list(map(plain_id, columns[field]))
     if "player_name" in columns and not _name_players(columns):
         notes.append(
             f"{sheet.path.name}: nothing shows whose name player_name is. If it is the pitcher's, "

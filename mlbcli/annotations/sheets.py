@@ -17,6 +17,8 @@ TEXT_SUFFIXES, WORKBOOK_SUFFIXES = (".csv", ".tsv"), (".xlsx", ".xlsm", ".xls", 
 _HEADER_SEARCH_ROWS = 20
 # The apostrophe that keeps a spreadsheet from running text as a formula, as mlb itself writes it.
 _GUARD = re.compile(r"^'(?=[=+\-@])")
+# A last row of sums, or the end of a pasted block of code.
+_FOOTER = r"(?i)(grand )?totals?:?|```"
 
 Record = tuple[int, list[str]]
 
@@ -132,6 +134,8 @@ def _sheet(path: Path, records: list[Record], delimiter: str) -> Sheet:
                 f'Put quotes around a value that holds "{delimiter}".'
             )
         rows[line] = cells[:width] + [""] * (width - len(cells))
+    if rows and re.fullmatch(_FOOTER, next(filter(None, rows[max(rows)]))):
+        rows.popitem()
     if not rows:
         raise MlbError(f"{path} has a header but no clips.")
     columns = [

@@ -2,6 +2,7 @@
 
 import re
 from functools import lru_cache
+from unicodedata import normalize
 
 from mlbcli.core.names import ACTIVITIES, PITCH_TYPES
 
@@ -13,7 +14,7 @@ UNKNOWN = "?"
 @lru_cache(4096)
 def letters(text: str) -> str:
     """What is left of a name when case, spaces and punctuation are ignored."""
-    return re.sub(r"[\W_]+", "", text.casefold())
+    return re.sub(r"[\W_]+", "", normalize("NFKC", text).casefold())
 
 
 _KNOWN_NAMES = {letters(name): name for name in ACTIVITIES + PITCH_TYPES}
@@ -32,6 +33,8 @@ def filled(cell: str) -> str | None:
     return None if is_empty(cell) or cell == UNKNOWN else cell
 
 
-def without_fraction(text: str) -> str:
-    """pandas writes the id 566740 as 566740.0 if its column has a gap."""
+def plain_id(text: str) -> str:
+    """pandas may write the id 566740 as 566740.0, and a spreadsheet as 566,740."""
+    if re.fullmatch(r"[1-9]\d{0,2}([.,\s]\d{3})+", text):
+        return re.sub(r"\D", "", text)
     return re.sub(r"^(\d+)[.,]0+$", r"\1", text)

@@ -52,6 +52,8 @@ SAVED = {
     "title and empty rows": "My clips, 2024\n\n" + CLEAN.replace("\nb,", "\n,,,,,,,\n\nb,"),
     "clock times": CLEAN.replace("3723.5", "1:02:03.5").replace(",10,", ",0:10,"),
     "times of day": CLEAN.replace("3723.5", "1:02:03.5 AM").replace(",10,", ",12:00:10 AM,"),
+    "a row of totals": CLEAN + "Total,,3733.5,3747.5,,,,81.5\n",
+    "full-width text": CLEAN.replace("knucklecurve,81", "\uff2b\uff23,\uff18\uff11"),
     "thousands": CLEAN.replace("3723.5", '"3,723.5"'),
     "short links": CLEAN.replace("www.youtube.com/watch?v=", "youtu.be/"),
     "links with a time": CLEAN.replace("abcdefghijk", "abcdefghijk&t=62s"),
@@ -235,9 +237,9 @@ def test_broadcasts_of_one_day_are_games_of_their_own(tmp_path):
     ("rows", "pitchers", "batters"),
     [
         (["Ace,1,8", "Ace,1,9"], ["Ace", "Ace"], ["8", "9"]),
-        (["Slugger,1,8", "Slugger,2.0,8"], ["1", "2"], ["Slugger", "Slugger"]),
+        (["Slugger,1,8", 'Slugger,"607,192",8'], ["1", "607192"], ["Slugger", "Slugger"]),
         (["Twin,1,8", "Twin,2,9", "Ace,3,8"], ["Twin", "Twin", "Ace"], ["8", "9", "8"]),
-        (["Catcher,1,8", "Catcher,2,9"], ["1", "2"], ["8", "9"]),
+        (["Catcher,1,8", "Catcher,2.0,9"], ["1", "2"], ["8", "9"]),
         (["Either,1,8", "Either,1,8"], ["1", "1"], ["8", "8"]),
     ],
 )

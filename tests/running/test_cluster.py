@@ -2,12 +2,14 @@
 
 import os
 import signal
+import sys
 
 import pytest
 from distributed import Client, LocalCluster
 
 from tests.running.test_interruptions import CLIPS, EXTRACT, FEATURES, data_files, start_until_a_row
 from tests.support.cli import Mlb
+from tests.support.planted import plant, small_release, telling
 
 
 @pytest.fixture
@@ -52,3 +54,21 @@ def test_a_missing_extra_names_its_install_command(mlb, numbered, monkeypatch):
     monkeypatch.setattr("mlbcli.running.cluster.find_spec", lambda name: None)
     mlb.adopt(numbered(), a=(1, 2))
     assert "pip install '.[cluster]'" in mlb("cut", "--cluster", "tcp://127.0.0.1:0", status=2).err
+
+
+@pytest.mark.slow
+def test_a_sweeps_folds_train_on_the_cluster_as_they_do_here(mlb, dask, tmp_path):
+    mlb("index", small_release(tmp_path / "release", games=3) / "segmented.json")
+    plant(mlb, "planted", telling(mlb))
+    train = "train", "--head", "mean", "--epochs", 2, "--seed", "0,1", "--folds", 2
+    assert (
+        f"on {dask.scheduler.address}"
+        in mlb(*train, "--name", "a", "--cluster", dask.scheduler.address).err
+    )
+    assert any(dask.run(lambda: "mlbcli.stages.train.fit" in sys.modules).values())
+    mlb(*train, "--name", "b")
+    for seed in (0, 1):
+        there, here = (
+            mlb.root / "runs" / f"{name}-seed{seed}" / "predictions.parquet" for name in "ab"
+        )
+        assert there.read_bytes() == here.read_bytes()

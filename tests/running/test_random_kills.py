@@ -40,7 +40,9 @@ pytestmark = [pytest.mark.slow, needs_proc]
 
 def results(mlb):
     runs = [
-        file for name in ("weights.*", "predictions.*") for file in mlb.root.glob(f"runs/*/{name}")
+        file
+        for name in ("weights.*", "predictions.*")
+        for file in sorted(mlb.root.glob(f"runs/**/{name}"))
     ]
     return data_files(mlb), [file.read_bytes() for file in runs], Store(mlb.root).clips.read()
 
@@ -104,7 +106,7 @@ def test_kills_change_no_result_and_undo_no_finished_work(
         "features": (*FEATURES, "--stream", "flow"),
         "pose": ("pose", "--fps", 10),
         "pose-import": ("pose", "--import", tmp_path / "poses.npz"),
-        "train": ("train", "--head", "max", "--epochs", 100),
+        "train": ("train", "--head", "max", "--epochs", 25, "--seed", "0,1", "--folds", 2),
     }
     mlb.root.mkdir()
     for earlier in NEEDS[stage]:
