@@ -24,8 +24,13 @@ def features(
     stream: p.StreamsOption = None,
     fps: p.Fps = DEFAULT_FPS,
     crop: p.CropOption = None,
+    stride: p.Stride = None,
     weights: Annotated[
-        Path | None, Option(metavar="FILE", help="Use these in place of the published weights.")
+        Path | None,
+        Option(
+            metavar="PATH",
+            help="Use these in place of the published weights: a file, or a folder for hf/NAME.",
+        ),
     ] = None,
     path: Annotated[
         Path | None,
@@ -51,17 +56,17 @@ def features(
 ) -> None:
     """Compute a feature set, or import one.
 
-    A computed set is named BACKBONE-STREAM-FPS.
+    A computed set is named BACKBONE-STREAM-FPS, with -strideN added for a stride of your own.
 
     Example: mlb features --backbone dinov2 --stream rgb
     """
     if path is not None and name is not None:
         from mlbcli.stages.features.importing import import_features
 
-        if backbone or stream or weights or job.cluster:
+        if backbone or stream or stride or weights or job.cluster:
             raise MlbError(
                 "--import takes finished features, so it has no --backbone, --stream, "
-                "--weights or --cluster."
+                "--stride, --weights or --cluster."
             )
         reporter.conclude(import_features(store, job, reporter, path, name, framewise, axes, key))
     elif path or name is not None or framewise or axes or key:
@@ -71,7 +76,9 @@ def features(
     else:
         from mlbcli.stages.features.stage import Featuring, features
 
-        request = Featuring(backbone or DEFAULT_BACKBONE, p.streams_of(stream), fps, crop, weights)
+        request = Featuring(
+            backbone or DEFAULT_BACKBONE, p.streams_of(stream), fps, crop, weights, stride
+        )
         reporter.conclude(*features(store, job, reporter, request))
 
 

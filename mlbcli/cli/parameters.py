@@ -20,7 +20,7 @@ from mlbcli.core.options import (
     Selection,
     rounded_rate,
 )
-from mlbcli.models.backbones.catalogue import BACKBONE_NAMES
+from mlbcli.models.backbones.catalogue import BACKBONE_NAMES, IMAGE_STRIDE, VIDEO_STRIDE
 from mlbcli.models.tasks import TASKS, task_named
 
 if TYPE_CHECKING:
@@ -66,6 +66,16 @@ Fps = Annotated[float, FPS_OPTION]
 SIZE_OPTION = Option(min=MIN_SIZE, max=MAX_SIZE, metavar="PIXELS", help="A frame's short side.")
 Backbone = Annotated[
     str | None, Option(metavar="NAME", help=f"{BACKBONE_NAMES}; {DEFAULT_BACKBONE} by default.")
+]
+Stride = Annotated[
+    int | None,
+    Option(
+        min=1,
+        max=10_000,
+        metavar="N",
+        help=f"Samples between steps: {IMAGE_STRIDE} for image networks and {VIDEO_STRIDE} for "
+        "video models by default. Another stride is another feature set.",
+    ),
 ]
 StreamsOption = Annotated[
     Streams | None, Option("--stream", help="By default, each one that was extracted.")

@@ -55,7 +55,7 @@ def predict(
     ] = 0.5,
     weights: Annotated[
         list[Path] | None,
-        Option(metavar="FILE", help="The backbone's weights, if the run was made with your own."),
+        Option(metavar="PATH", help="The backbone's weights, if the run was made with your own."),
     ] = None,
     heads: Annotated[
         list[str] | None,

@@ -101,14 +101,17 @@ class Encoding:
     backbone: str
     stream: Stream
     fps: float
+    # Samples between steps. None is the backbone's usual stride.
+    stride: int | None = None
 
     @property
     def name(self) -> str:
-        return f"{self.backbone}-{self.stream}-{self.fps:g}"
+        name = f"{self.backbone}-{self.stream}-{self.fps:g}"
+        return f"{name}-stride{self.stride}" if self.stride else name
 
     @property
     def command(self) -> str:
-        return command_line("features", self, None, "backbone", "fps")
+        return command_line("features", self, None, "backbone", "fps", "stride")
 
 
 @dataclass(frozen=True)

@@ -1,5 +1,6 @@
 """Downloads whose content is known in advance."""
 
+import hashlib
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -56,11 +57,27 @@ def explaining_hub_errors(repository: str, advice: str = "") -> Iterator[None]:
         raise MlbError(f"{problem}{check} {advice}".strip()) from error
 
 
+def file_sha256(path: Path) -> str:
+    with path.open("rb") as content:
+        return hashlib.file_digest(content, "sha256").hexdigest()
+
+
+def quiet_transformers() -> None:
+    """It would draw bars over ours, and list a checkpoint's unused weights."""
+    from transformers.utils import logging
+
+    logging.set_verbosity_error()  # type: ignore[no-untyped-call]
+    logging.disable_progress_bar()  # type: ignore[no-untyped-call]
+
+
 def hub_weights(repository: str, revision: str | None, advice: str = "") -> Path:
+    return hub_file(repository, "model.safetensors", revision, advice)
+
+
+def hub_file(repository: str, name: str, revision: str | None, advice: str) -> Path:
     """With no revision, a cached copy is used as it is, so that a study's weights stay the same."""
     from huggingface_hub import hf_hub_download, try_to_load_from_cache
 
-    name = "model.safetensors"
     with explaining_hub_errors(repository, advice):
         cached = try_to_load_from_cache(repository, name, revision=revision)
         if isinstance(cached, str):

@@ -184,6 +184,8 @@ class FeatureSet:
     size: int | None = None
     crop: Crop | None = None
     weights: str | None = None
+    # None is the backbone's usual stride.
+    stride: int | None = None
     # Whether a clip's tail must be computed on its own, as each step sees much of the clip.
     sees_context: bool = False
     # Whether each step is known to depend only on the frames around it.
@@ -200,7 +202,7 @@ class FeatureSet:
             return None
         if self.is_pose:
             return Posing(PoseModel(self.backbone), self.fps, self.weights)
-        return Encoding(self.backbone, Stream(self.stream or ""), self.fps)
+        return Encoding(self.backbone, Stream(self.stream or ""), self.fps, self.stride)
 
 
 @dataclass(frozen=True, kw_only=True)

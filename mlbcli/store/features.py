@@ -79,8 +79,9 @@ class FeatureSets(Outputs[Features]):
                 return "mlb pose --import PATH"
         elif name == POSE:
             return Posing().command
-        elif typed := re.fullmatch(r"(.+)-(rgb|flow)-(\d+(?:\.\d+)?)", name):
-            return Encoding(typed[1], Stream(typed[2]), float(typed[3])).command
+        elif typed := re.fullmatch(r"(.+)-(rgb|flow)-(\d+(?:\.\d+)?)(?:-stride(\d+))?", name):
+            stride = int(typed[4]) if typed[4] else None
+            return Encoding(typed[1], Stream(typed[2]), float(typed[3]), stride).command
         return f"mlb features --import DIR --name {shlex.quote(name)}"
 
     def crop_of(self, encoding: Encoding) -> Crop:

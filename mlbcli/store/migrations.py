@@ -28,7 +28,8 @@ _ADDED_COLUMNS: dict[str, dict[str, Callable[[Fields], object]]] = {
         **dict.fromkeys(("file_stamp", "parts", "fetched_s", "corrections"), lambda video: None),
     },
     "feature_sets": {
-        "framewise": lambda known: bool(known["stream"]) and not known["sees_context"]
+        "framewise": lambda known: bool(known["stream"]) and not known["sees_context"],
+        "stride": lambda known: None,
     },
     # Only a computed file is named by its origin alone.
     "features": {"imported": lambda row: f".{row['origin'][:8]}." not in row["path"]},

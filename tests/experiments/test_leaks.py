@@ -183,7 +183,7 @@ def test_runs_of_one_name_train_side_by_side(mlb, monkeypatch):
     def fit_while_others_start(*arguments):
         monkeypatch.setattr(Trainer, "fit", fit)
         assert "Another mlb command" in mlb(*command, 1, status=2).err
-        mlb(*command, 2)
+        mlb.installed(*command, 2)
         fit(*arguments)
 
     monkeypatch.setattr(Trainer, "fit", fit_while_others_start)

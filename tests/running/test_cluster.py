@@ -50,6 +50,18 @@ def test_results_equal_a_local_runs_even_when_a_worker_is_killed(mlb, numbered, 
     assert data_files(mlb) == data_files(local)
 
 
+@pytest.mark.slow
+def test_workers_run_a_video_model_at_the_stride_asked_for(mlb, numbered, dask, tmp_path):
+    from tests.support.video_models import save_model
+
+    local, model = Mlb(tmp_path / "local"), save_model("videomae", tmp_path / "model")
+    for each, where in ((local, ()), (mlb, ("--cluster", dask.scheduler.address))):
+        each.adopt(numbered(), a=(1, 2))
+        each("extract", "--size", 32, "--no-flow", "--workers", 1)
+        each("features", "--backbone", f"hf/{model}", "--stride", 2, *where)
+    assert data_files(mlb) == data_files(local)
+
+
 def test_a_missing_extra_names_its_install_command(mlb, numbered, monkeypatch):
     monkeypatch.setattr("mlbcli.running.cluster.find_spec", lambda name: None)
     mlb.adopt(numbered(), a=(1, 2))

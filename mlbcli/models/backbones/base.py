@@ -2,12 +2,13 @@
 
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
+from functools import partial
 from typing import Protocol, TypeVar
 
 import numpy as np
 import torch
 from numpy.typing import NDArray
-from torch import Tensor
+from torch import Tensor, nn
 from torch.nn import functional
 
 from mlbcli.core.devices import gpu_memory
@@ -61,6 +62,28 @@ class Batching:
             self.size = min(self.size, size // 2)
 
 
+def on_grid(samples: range, stride: int) -> range:
+    """Steps lie on the video's own grid, so that overlapping clips share them."""
+    return range(samples.start + -samples.start % stride, samples.stop, stride) or samples[:1]
+
+
+def set_precision(network: nn.Module, dtype: torch.dtype) -> None:
+    """Convert the weights once, where autocast would do so for each batch."""
+    kinds = nn.Conv2d, nn.Conv3d, nn.Linear
+    layers = [layer for layer in network.modules() if isinstance(layer, kinds)]
+    # bfloat16 cannot hold fine differences between pixels, so the first layers keep float32.
+    exact = 2 if dtype == torch.bfloat16 else 0
+    for layer in layers[:exact]:
+        layer.forward = partial(_in_float32, layer.forward)  # type: ignore[method-assign]
+    for layer in layers[exact:]:
+        layer.to(dtype)
+
+
+def _in_float32(forward: Callable[[Tensor], Tensor], values: Tensor) -> Tensor:
+    with torch.autocast("cpu", enabled=False):
+        return forward(values.float())
+
+
 def crop_window(height: int, width: int, crop: Crop, centre_share: float) -> tuple[slice, slice]:
     """Rows and columns. The centre square spans `centre_share` of the short side."""
     if crop is Crop.CENTRE:
@@ -81,12 +104,16 @@ def cropped(pixels: Pixels, stream: Stream, crop: Crop, centre_share: float) -> 
     return pixels[rows, columns] if stream is Stream.RGB else pixels[:, rows, columns]
 
 
-def upload(samples: list[Pixels], stream: Stream, device: torch.device) -> Tensor:
-    """Samples x channels x height x width, as float32 from 0 to 255."""
+def upload_bytes(samples: list[Pixels], device: torch.device) -> Tensor:
     is_gpu = device.type == "cuda"
     staged = torch.empty(len(samples), *samples[0].shape, dtype=torch.uint8, pin_memory=is_gpu)
     np.stack(samples, out=staged.numpy())
-    images = staged.to(device, non_blocking=is_gpu).float()
+    return staged.to(device, non_blocking=is_gpu)
+
+
+def upload(samples: list[Pixels], stream: Stream, device: torch.device) -> Tensor:
+    """Samples x channels x height x width, as float32 from 0 to 255."""
+    images = upload_bytes(samples, device).float()
     return images.permute(0, 3, 1, 2) if stream is Stream.RGB else images
 
 

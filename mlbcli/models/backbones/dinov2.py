@@ -9,6 +9,7 @@ from torch.nn import functional
 
 from mlbcli.core.names import Crop, Stream
 from mlbcli.models.backbones.base import Backbone
+from mlbcli.models.backbones.catalogue import IMAGE_STRIDE
 from mlbcli.models.backbones.per_frame import PerFrameBackbone
 from mlbcli.models.backbones.weights import State, load_state, read_state
 
@@ -27,11 +28,13 @@ _RENAMES = {
 }
 
 
-def load(weights: Path, stream: Stream, crop: Crop, device: torch.device) -> Backbone:
+def load(
+    weights: Path, stream: Stream, crop: Crop, device: torch.device, stride: int = IMAGE_STRIDE
+) -> Backbone:
     view = {"input_size": (3, INPUT_SIDE, INPUT_SIDE), "crop_pct": 0.875}
     network: nn.Module = timm.create_model(ARCHITECTURE, num_classes=0, pretrained_cfg_overlay=view)
     load_state(network, _for_timm(read_state(weights)), weights, "dinov2")
-    return PerFrameBackbone(network.eval().requires_grad_(False), stream, crop, device)
+    return PerFrameBackbone(network.eval().requires_grad_(False), stream, crop, device, stride)
 
 
 def _for_timm(state: State) -> State:

@@ -1,7 +1,7 @@
-"""Image networks from timm, run on every third frame or on the flow around it."""
+"""Image networks from timm, run on one frame in every few or on the flow around it."""
 
 from collections import deque
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from contextlib import nullcontext
 from functools import partial
 from itertools import islice
@@ -19,11 +19,11 @@ from mlbcli.core.errors import MlbError
 from mlbcli.core.names import Crop, Stream
 from mlbcli.models.backbones import base
 from mlbcli.models.backbones.base import Backbone, Batching, Pixels, Reader, Steps
+from mlbcli.models.backbones.catalogue import IMAGE_STRIDE
 from mlbcli.models.backbones.fast_ops import ConvolutionRelu, FastPooling
 from mlbcli.models.backbones.weights import load_state, read_state
 from mlbcli.video.flow.levels import LIMIT_PX, to_pixels
 
-STRIDE = 3
 STACK = 5
 CPU_BATCH, GPU_BATCH = 8, 256
 
@@ -42,12 +42,6 @@ def flow_inflation() -> Tensor:
     return torch.stack([torch.stack(row, dim=1).flatten() for row in rows])
 
 
-def step_samples(clip: range) -> range:
-    """Steps lie on the video's own grid, so that overlapping clips share them."""
-    on_grid = range(clip.start + -clip.start % STRIDE, clip.stop, STRIDE)
-    return on_grid or clip[:1]
-
-
 def _window(sample: int, clip: range, stream: Stream) -> Window:
     """A flow stack repeats the clip's first or last pair, and never looks outside the clip."""
     if stream is Stream.RGB:
@@ -56,9 +50,14 @@ def _window(sample: int, clip: range, stream: Stream) -> Window:
 
 
 def load(
-    weights: Path, stream: Stream, crop: Crop, device: torch.device, architecture: str
+    weights: Path,
+    stream: Stream,
+    crop: Crop,
+    device: torch.device,
+    architecture: str,
+    stride: int = IMAGE_STRIDE,
 ) -> Backbone:
-    return PerFrameBackbone(load_network(architecture, weights), stream, crop, device)
+    return PerFrameBackbone(load_network(architecture, weights), stream, crop, device, stride)
 
 
 def load_network(architecture: str, weights: Path) -> nn.Module:
@@ -79,27 +78,16 @@ def _fold_batch_norms(network: nn.Module, on_gpu: bool) -> None:
                 block.conv, block.bn = ConvolutionRelu(block.conv), nn.Identity()
 
 
-def _set_precision(network: nn.Module, dtype: torch.dtype) -> None:
-    """Convert the weights once, where autocast would do so for each batch."""
-    layers = [layer for layer in network.modules() if isinstance(layer, nn.Conv2d | nn.Linear)]
-    # bfloat16 cannot hold fine differences between pixels, so the first layers keep float32.
-    exact = 2 if dtype == torch.bfloat16 else 0
-    for layer in layers[:exact]:
-        layer.forward = partial(_in_float32, layer.forward)  # type: ignore[method-assign]
-    for layer in layers[exact:]:
-        layer.to(dtype)
-
-
-def _in_float32(forward: Callable[[Tensor], Tensor], values: Tensor) -> Tensor:
-    with torch.autocast("cpu", enabled=False):
-        return forward(values.float())
-
-
 class PerFrameBackbone:
     def __init__(
-        self, network: nn.Module, stream: Stream, crop: Crop, device: torch.device
+        self,
+        network: nn.Module,
+        stream: Stream,
+        crop: Crop,
+        device: torch.device,
+        stride: int = IMAGE_STRIDE,
     ) -> None:
-        self.stream, self.crop, self.device = stream, crop, device
+        self.stream, self.crop, self.device, self.stride = stream, crop, device, stride
         self.dtype = fastest_dtype(device)
         self.view = timm.data.resolve_model_data_config(network)
         self.mean, self.deviation = (
@@ -108,23 +96,22 @@ class PerFrameBackbone:
         self.min_samples = 1 if stream is Stream.RGB else 2
         self.inflation = flow_inflation().to(device)
         _fold_batch_norms(network, device.type == "cuda")
-        _set_precision(network, self.dtype)
+        base.set_precision(network, self.dtype)
         self.network = network.to(device).to(memory_format=torch.channels_last)
         self.batching = Batching(device, CPU_BATCH, GPU_BATCH)
         blank = np.zeros((2, 2, 3) if stream is Stream.RGB else (2, 2, 2), np.uint8)
         self.width = self._forward([[blank] * len(_window(0, range(2), stream))]).shape[1]
 
     def encode(self, clips: list[range], read: Reader) -> list[Steps]:
-        windows = [[_window(s, clip, self.stream) for s in step_samples(clip)] for clip in clips]
+        steps = {clip: base.on_grid(clip, self.stride) for clip in clips}
+        windows = [[_window(s, clip, self.stream) for s in steps[clip]] for clip in clips]
         distinct = sorted(
             {window for of_clip in windows for window in of_clip}, key=lambda w: w[::-1]
         )
         features = self.batching.run(partial(self._features, distinct, read)).cpu().numpy()
         row = {window: number for number, window in enumerate(distinct)}
         return [
-            Steps(
-                features[[row[window] for window in of_clip]], np.array(step_samples(clip), float)
-            )
+            Steps(features[[row[window] for window in of_clip]], np.array(steps[clip], float))
             for clip, of_clip in zip(clips, windows, strict=True)
         ]
 

@@ -25,6 +25,7 @@ class SetMaker:
         sets: FeatureSets,
         frames: StoredFrames,
         writer: Writer,
+        encoding: Encoding,
         weights: catalogue.Weights,
         crop: Crop | None,
         extracted: dict[Clip, Frames],
@@ -32,9 +33,12 @@ class SetMaker:
         self.sets, self.frames, self.writer, self.weights = sets, frames, writer, weights
         self.extracted, self.is_crop_named = extracted, crop is not None
         example = max(extracted.values(), key=lambda row: row.status == DONE)
-        self.encoding = encoding = Encoding(weights.backbone, weights.stream, example.fps)
+        # The stored rate is always a float, and 25 would not have the fingerprint of 25.0.
+        self.encoding = encoding = replace(encoding, fps=example.fps)
         self.crop = crop or sets.crop_of(encoding)
-        settings = *astuple(encoding), example.size, self.crop, weights.sha256
+        # Sets at the usual stride are stored under fingerprints that do not mention it.
+        method = (value for value in astuple(encoding) if value is not None)
+        settings = *method, example.size, self.crop, weights.sha256
         sees_context = catalogue.backbone_named(encoding.backbone).sees_context
         self.feature_set = FeatureSet(
             **vars(encoding),
@@ -61,7 +65,8 @@ class SetMaker:
         if not todo and known and known.fingerprint == self.feature_set.fingerprint:
             return self.outcome
 
-        network = catalogue.Network(self.weights, self.crop, workers.worker_device(devices))
+        device = workers.worker_device(devices)
+        network = catalogue.Network(self.weights, self.crop, device, self.encoding.stride)
         backbone = replace(network, device=workers.own_device(job, devices)).get()
         self.sets.activate(made := replace(self.feature_set, width=backbone.width))
         if known and known != made:
@@ -94,7 +99,8 @@ class SetMaker:
                 if frames.samples < fewest:
                     raise MlbError(
                         f"The clip has {counted(frames.samples, 'frame')}, and "
-                        f"{self.feature_set.name} needs {fewest}. Make the clip longer."
+                        f"{self.feature_set.name} needs {fewest}. Make the clip longer, or use "
+                        "a higher --fps."
                     )
                 chunks = clip_chunks(frames, self.weights.stream, self.frames.chunks)
                 times = self.frames.times(clip, frames)

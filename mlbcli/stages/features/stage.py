@@ -22,20 +22,25 @@ from mlbcli.store.snapshot import Snapshot
 @dataclass(frozen=True)
 class Featuring:
     backbone: str
-    # None means every stream that was extracted.
+    # None means every stream that was extracted and that the backbone takes.
     streams: tuple[Stream, ...] | None
     fps: float
     # None keeps the crop that these features already have here, and otherwise means `PITCH`.
     crop: Crop | None = None
     weights: Path | None = None
+    stride: int | None = None
 
 
 def features(store: Store, job: Job, reporter: Reporter, request: Featuring) -> list[Outcome]:
     spec, devices = catalogue.backbone_named(request.backbone), job_devices(job)
+    encodings = {
+        stream: catalogue.checked_encoding(request.backbone, stream, request.fps, request.stride)
+        for stream in request.streams or spec.streams
+    }
     frames = StoredFrames(snapshot := Snapshot(store))
     extracted = _extracted(frames, job, request.fps, reporter)
     has_flow = any(row.flow_chunks is not None for row in extracted.values())
-    streams = request.streams or ((Stream.RGB, Stream.FLOW) if has_flow else (Stream.RGB,))
+    streams = request.streams or (spec.streams if has_flow else (Stream.RGB,))
     if Stream.FLOW in streams and not has_flow:
         raise MlbError(
             f"No flow is extracted. Run mlb extract --fps {request.fps:g}, or use --stream rgb."
@@ -49,11 +54,10 @@ def features(store: Store, job: Job, reporter: Reporter, request: Featuring) -> 
     with store.writing(store.features) as writer:
         for stream in streams:
             weights = catalogue.find_weights(request.backbone, stream, request.weights, downloads)
-            if request.weights:
+            if request.weights or spec.local_folder:
                 catalogue.remember(weights, downloads)
-            maker = SetMaker(
-                FeatureSets(snapshot), frames, writer, weights, request.crop, extracted
-            )
+            sets, encoding = FeatureSets(snapshot), encodings[stream]
+            maker = SetMaker(sets, frames, writer, encoding, weights, request.crop, extracted)
             outcomes.append(maker.run(job, devices, reporter))
             if outcomes[-1].stopped:
                 break

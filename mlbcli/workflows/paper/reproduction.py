@@ -6,9 +6,9 @@ from itertools import product, starmap
 from mlbcli.core.devices import resolve_device
 from mlbcli.core.errors import MlbError
 from mlbcli.core.names import POSE, RecipeName, Stream
-from mlbcli.core.options import Encoding, Job, Method, Posing, TrainRequest
+from mlbcli.core.options import DEFAULT_FPS, Encoding, Job, Method, Posing, TrainRequest
 from mlbcli.experiments.task_inputs import Experiments
-from mlbcli.models.backbones.catalogue import backbone_named
+from mlbcli.models.backbones.catalogue import checked_encoding
 from mlbcli.running.selection import select_clips
 from mlbcli.store.features import FeatureSets
 from mlbcli.store.layout import Store
@@ -53,7 +53,8 @@ class Reproduction:
 
     def check(self) -> None:
         if self.backbone:
-            backbone_named(self.backbone)
+            # The paper's tables have both streams.
+            checked_encoding(self.backbone, Stream.FLOW, DEFAULT_FPS, None)
         resolve_device(self.job.device)
 
     def plan(self, store: Store) -> tuple[Plan, dict[int, str]]:

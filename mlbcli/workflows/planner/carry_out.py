@@ -156,7 +156,9 @@ class _Chain:
             ]
             with self._attempt():
                 file, crop = plan.own_weights(wanted), plan.goal.crop
-                request = Featuring(wanted.backbone, (wanted.stream,), wanted.fps, crop, file)
+                request = Featuring(
+                    wanted.backbone, (wanted.stream,), wanted.fps, crop, file, wanted.stride
+                )
                 self._conclude(*features(plan.store, plan.job_for(clips), self.reporter, request))
 
     def _make_poses(self, plan: Plan) -> None:

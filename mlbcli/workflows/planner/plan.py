@@ -23,6 +23,7 @@ from mlbcli.core.records import DONE, FAILED, Clip, FeatureSet, Frames
 from mlbcli.experiments.runs import WEIGHTS, RunFolder, finished_runs
 from mlbcli.experiments.task_inputs import Experiments, TaskInputs
 from mlbcli.models.backbones import catalogue
+from mlbcli.models.backbones.hf_files import Shape
 from mlbcli.models.heads.catalogue import is_gone
 from mlbcli.running.selection import select_clips
 from mlbcli.store.frame_rows import FrameRows
@@ -158,6 +159,9 @@ class Plan:
         """A set that was begun with a user's weights goes on with them."""
         known = self.sets.sets.get(wanted.name)
         return catalogue.remembered(known.weights, self.store.weights_folder) if known else None
+
+    def shape(self, wanted: Encoding) -> Shape | None:
+        return catalogue.backbone_named(wanted.backbone).shape(self.own_weights(wanted))
 
     def job_for(self, clips: Iterable[Clip]) -> Job:
         chosen = list(clips)

@@ -1,15 +1,16 @@
 """A plan as people read it: each step's work, bytes, disk and time."""
 
-from dataclasses import dataclass
+from collections import defaultdict
+from dataclasses import dataclass, replace
 from math import ceil
 
 from mlbcli.annotations.overlap import Coverage
 from mlbcli.core.devices import job_devices
-from mlbcli.core.names import POSE
-from mlbcli.core.options import DEFAULT_FPS
+from mlbcli.core.names import POSE, Stream
+from mlbcli.core.options import DEFAULT_FPS, Encoding
 from mlbcli.core.progress import byte_size, counted
 from mlbcli.core.records import Clip
-from mlbcli.models.backbones.catalogue import backbone_named
+from mlbcli.models.backbones.catalogue import IMAGE_STRIDE, backbone_named
 from mlbcli.output.table import Table
 from mlbcli.store import costs
 from mlbcli.store.identity import link_to_fetch
@@ -39,19 +40,10 @@ def steps_of(plan: Plan) -> list[Step]:
         frames = Coverage(clips).total_s * request.fps
         size, seconds = costs.frames_bytes(frames, request), machine.extract_s(frames, request)
         steps.append(Step(name, len(clips), "clip", size, 0, ceil(seconds)))
-    for backbone, fps in dict.fromkeys((each.backbone, each.fps) for each in plan.lacking_features):
-        streams = [
-            clips
-            for each, clips in plan.lacking_features.items()
-            if (each.backbone, each.fps) == (backbone, fps)
-        ]
-        stored = sum(map(_length_s, streams)) * fps
-        # Unless a backbone runs on each clip alone, clips that overlap share its work.
-        spec, shared = backbone_named(backbone), sum(Coverage(c).total_s for c in streams) * fps
-        size = round(stored / spec.stride * spec.width * costs.BYTES_PER_VALUE)
-        seconds = machine.features_s(stored if spec.sees_context else shared)
-        name, count = f"features {backbone} at {fps:g} fps", len(set().union(*streams))
-        steps.append(Step(name, count, "clip", size, 0, ceil(seconds)))
+    by_method: dict[Encoding, list[set[Clip]]] = defaultdict(list)
+    for encoding, clips in plan.lacking_features.items():
+        by_method[replace(encoding, stream=Stream.RGB)].append(clips)
+    steps += [_features(plan, each, streams, machine) for each, streams in by_method.items()]
     for posing, clips in plan.lacking_poses.items():
         frames = _length_s(clips) * posing.fps
         size = round(frames * costs.POSE_BYTES_PER_FRAME)
@@ -61,6 +53,24 @@ def steps_of(plan: Plan) -> list[Step]:
 
 def _length_s(clips: set[Clip] | list[Clip]) -> float:
     return sum(clip.length_s for clip in clips)
+
+
+def _features(
+    plan: Plan, encoding: Encoding, streams: list[set[Clip]], machine: costs.Machine
+) -> Step:
+    spec, count = backbone_named(encoding.backbone), len(set().union(*streams))
+    stride, shape = encoding.stride or spec.stride, plan.shape(encoding) if count else None
+    stored = sum(map(_length_s, streams)) * encoding.fps
+    size = round(stored / stride * (shape or spec).width * costs.BYTES_PER_VALUE)
+    # Unless a backbone runs on each clip alone, clips that overlap share its work.
+    shared = sum(Coverage(clips).total_s for clips in streams) * encoding.fps
+    # The cost is that of one picture in every few samples, and a window holds several.
+    density = (shape.frames if shape else 1) * IMAGE_STRIDE / stride
+    seconds = machine.features_s(stored if spec.sees_context else shared * density)
+    name = f"features {encoding.backbone} at {encoding.fps:g} fps"
+    if encoding.stride:
+        name += f", stride {encoding.stride}"
+    return Step(name, count, "clip", size, 0, ceil(seconds))
 
 
 def _download(plan: Plan) -> Step:

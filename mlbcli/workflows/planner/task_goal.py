@@ -16,7 +16,7 @@ from mlbcli.core.options import (
     Posing,
     TrainRequest,
 )
-from mlbcli.core.progress import Reporter
+from mlbcli.core.progress import Reporter, counted
 from mlbcli.core.records import FeatureSet
 from mlbcli.experiments.results import without_stream
 from mlbcli.experiments.task_inputs import Experiments, TaskInputs
@@ -39,6 +39,7 @@ class FeatureChoice:
     fps: float | None = None
     size: int | None = None
     crop: Crop | None = None
+    stride: int | None = None
 
     @property
     def is_open(self) -> bool:
@@ -53,16 +54,19 @@ def task_goal(
     sets, inputs, named = experiments.sets, experiments.inputs(run.task), features_named(run)
     if named and not choice.is_open:
         raise MlbError(
-            f'The features are "{named}", so --backbone, --stream, --fps, --size and --crop do '
-            "not apply."
+            f'The features are "{named}", so --backbone, --stream, --fps, --size, --crop and '
+            "--stride do not apply."
         )
     if named == POSE and POSE not in sets.sets:
         methods: dict[str, Method | None] = {POSE: Posing()}
     elif named:
         methods = {named: sets.named(named).method}
     else:
-        # A new rate goes on with the backbone that the other rates have.
         begun = _begun(inputs, run, choice)
+        # A new stride goes on with the backbone, rate and streams that the other strides have.
+        if not begun and choice.stride:
+            begun = _begun(inputs, run, replace(choice, stride=None, streams=tuple(Stream)))
+        # A new rate goes on with the backbone that the other rates have.
         if not begun and not choice.backbone:
             others = _begun(inputs, run, FeatureChoice(streams=tuple(Stream)))
             choice = replace(choice, backbone=others[0].backbone if others else None)
@@ -80,17 +84,21 @@ def _begun(inputs: TaskInputs, run: TrainRequest, choice: FeatureChoice) -> list
         kinds = [clip.kind for clip in clips if clip.clip_id in rows]
         if isinstance(known.method, Encoding):
             suits = choice.backbone in (None, known.backbone) and choice.fps in (None, known.fps)
+            if suits and choice.stride:
+                usual = catalogue.backbone_named(known.method.backbone).stride
+                suits = choice.stride == (known.stride or usual)
         else:
             suits = choice.is_open and set(kinds).issuperset(inputs.task.kinds)
         if suits:
             groups[group := without_stream(name)].append(known)
             covered[group] = max(covered[group], len(kinds))
 
-    def merit(group: str) -> tuple[int, bool, bool, float, bool]:
+    def merit(group: str) -> tuple[int, bool, bool, float, bool, bool]:
         known = groups[group][0]
         rate_gap = abs((known.fps or math.inf) - (inputs.task.best_fps or DEFAULT_FPS))
         is_default = known.backbone == DEFAULT_BACKBONE
-        return covered[group], not known.is_pose, bool(known.method), -rate_gap, is_default
+        is_computed, is_usual = bool(known.method), not known.stride
+        return covered[group], not known.is_pose, is_computed, -rate_gap, is_default, is_usual
 
     return groups[max(groups, key=merit)] if groups else []
 
@@ -103,18 +111,20 @@ def _chosen(
         return {known.name: known.method for known in begun}
     frames = FrameRows(sets.snapshot).finished
     if isinstance(first, Encoding):
-        backbone, fps = first.backbone, first.fps
+        backbone, fps, stride = first.backbone, first.fps, choice.stride or first.stride
     else:
         rates = Counter(row.fps for row in frames)
         usual_fps = max((DEFAULT_FPS, *rates), key=rates.__getitem__)
         backbone, fps = choice.backbone or DEFAULT_BACKBONE, choice.fps or usual_fps
-    catalogue.backbone_named(backbone)
+        stride = choice.stride
+    possible = catalogue.backbone_named(backbone).streams
     # As in `mlb features`, the streams are those that were extracted. A new workspace gets both.
     extracted = [row for row in frames if row.fps == fps]
     had = {known.stream for known in begun} | ({Stream.RGB} if extracted else set())
     had |= {Stream.FLOW for row in extracted if row.flow_chunks is not None}
-    streams = choice.streams or [stream for stream in Stream if stream in had or not had]
-    return {each.name: each for each in (Encoding(backbone, stream, fps) for stream in streams)}
+    streams = choice.streams or [stream for stream in possible if stream in had or not had]
+    encodings = (catalogue.checked_encoding(backbone, stream, fps, stride) for stream in streams)
+    return {each.name: each for each in encodings}
 
 
 def _check_head(inputs: TaskInputs, run: TrainRequest, method: Method | None) -> None:
@@ -156,6 +166,23 @@ def check_plan(plan: Plan, reporter: Reporter, fetch_weights: bool) -> None:
 
         check_installed()
     for wanted, clips in plan.lacking_features.items():
+        if clips:
+            _check_window(plan, wanted, reporter)
         if clips and fetch_weights:
             folder = plan.store.weights_folder
             catalogue.find_weights(wanted.backbone, wanted.stream, plan.own_weights(wanted), folder)
+
+
+def _check_window(plan: Plan, wanted: Encoding, reporter: Reporter) -> None:
+    if not (shape := plan.shape(wanted)):
+        return
+    clips = plan.clips[wanted]
+    short = sum(math.ceil(round(clip.length_s * wanted.fps, 6)) < shape.frames for clip in clips)
+    window = (
+        f"{wanted.backbone} sees {shape.frames} frames at once, which is "
+        f"{shape.frames / wanted.fps:.3g} s at {wanted.fps:g} fps"
+    )
+    if short == len(clips):
+        raise MlbError(f"{window}, and every clip is shorter. Use a higher --fps, or longer clips.")
+    if short:
+        reporter.note(f"{window}, so {counted(short, 'shorter clip')} will fail.")

@@ -20,7 +20,7 @@ from mlbcli.models.heads.permission import matching_name
 class Member:
     run: TrainedRun
     method: Method
-    # The backbone's file; None for pose.
+    # The backbone's file or folder; None for pose.
     weights: Path | None
 
 
@@ -98,16 +98,23 @@ def _member(
 
 
 def _own_weights(folder: RunFolder, method: Encoding, offered: list[Path]) -> Path:
-    """The very file that the run's features were made with."""
+    """The very file or folder that the run's features were made with."""
     features = folder.card.settings.features
     backbone, stream = method.backbone, method.stream
     beside = folder.path.parent.parent / "data" / "weights"
-    known = [*offered, *(file for file in sorted(beside.glob("*")) if file.is_file())]
+    if catalogue.backbone_named(backbone).hf_name:
+        kind = "folder"
+        linked = [path for path in beside.glob(f"{features.weights}*") if path.is_dir()]
+        known = [*(path for path in offered if not path.is_file()), *linked]
+    else:
+        kind = "file"
+        stored = [file for file in sorted(beside.glob("*")) if file.is_file()]
+        known = [*(path for path in offered if not path.is_dir()), *stored]
     for file in (*known, None):
         found = catalogue.find_weights(backbone, stream, file, user_cache())
         if found.sha256 == features.weights:
             return found.path
     raise MlbError(
         f'"{folder.name}" was trained with other {backbone} weights than the published ones: their '
-        f"SHA-256 is {features.weights}. Give that file with --weights."
+        f"SHA-256 is {features.weights}. Give that {kind} with --weights."
     )

@@ -99,7 +99,12 @@ class ScratchWorkspace:
         if outcome.stopped or not (outcome.done or outcome.already_done):
             return outcome
         request = Featuring(
-            method.backbone, (method.stream,), method.fps, wanted.crop, member.weights
+            method.backbone,
+            (method.stream,),
+            method.fps,
+            wanted.crop,
+            member.weights,
+            method.stride,
         )
         return features(store, job, self.reporter, request)[0]
 
