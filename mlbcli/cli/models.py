@@ -45,7 +45,7 @@ def train(
         raise MlbError("\n".join(dict.fromkeys(trained.errors.values())))
     reporter.done(f"Next: mlb {'compare' if len(requests) > 1 else 'eval'} {shlex.join(names)}")
     failed = (
-        f"No run of {run.head or 'the head'} on {run.features}: {why}"
+        f"No run{run.head and f' of {run.head}'} on {run.features}: {why}"
         for run, why in trained.errors.items()
     )
     reporter.warn(dict.fromkeys(failed))

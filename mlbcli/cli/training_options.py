@@ -49,7 +49,7 @@ def _list_option(metavar: str, text: str) -> Any:
     return Option(metavar=f"{metavar},...", help=text, show_default=False)
 
 
-Values = list[str] | None
+Values = str | None
 Folds = Annotated[
     int | None,
     Option(
@@ -93,7 +93,9 @@ def make_requests(
 ) -> list[TrainRequest]:
     """Each option fills the field of its name."""
     options = dict(locals())
-    given = {name: values for name in ("head", *_RANGES) if (values := options.pop(name))}
+    given = {
+        name: values for name in ("head", *_RANGES) if (values := options.pop(name)) is not None
+    }
     swept = {name: _values(name, values) for name, values in given.items()}
     if (count := math.prod(map(len, swept.values()))) > MAX_SWEEP_RUNS:
         raise MlbError(f"These options give {count:,} runs, and the limit is {MAX_SWEEP_RUNS:,}.")
@@ -103,8 +105,10 @@ def make_requests(
     ]
 
 
-def _values(name: str, texts: list[str]) -> list[Any]:
-    option, items = f"--{name.replace('_', '-')}", p.split_list(texts)
+def _values(name: str, text: str) -> list[Any]:
+    option, items = f"--{name.replace('_', '-')}", p.split_list([text])
+    if not items and name == "head":
+        return [Training.head]
     if not items:
         raise MlbError(f"{option} is empty. Give it a value, or leave it out.")
     if name not in _RANGES:

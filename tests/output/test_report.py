@@ -1,3 +1,4 @@
+import re
 import shutil
 
 import numpy as np
@@ -55,14 +56,12 @@ def test_the_page_shows_every_part_sorts_and_needs_no_other_file(lamps, opened, 
     assert mistake.locator("a").get_attribute("href").startswith("data/videos/game.mp4#t=")
 
     table = page.locator(".sortable", has_text="MAE")
-    errors = {
-        run["run"]: run["metrics"]["mae"] for run in mlb("eval", "speed", "noise", "--json").json
-    }
-    for order in (["noise", "speed"], ["speed", "noise"]):
+    runs = mlb("eval", "speed", "noise", "--json").json
+    errors = [runs[0]["baseline"]["mae"], *(run["metrics"]["mae"] for run in runs)]
+    for is_descending in (True, False):
         table.get_by_role("button", name="MAE").click()
-        assert table.locator("tbody th").all_inner_texts() == order
-        assert table.locator("tbody td:nth-child(4)").all_inner_texts() == [
-            f"{errors[n]:.2f}" for n in order
+        assert table.locator("tbody td:nth-child(3)").all_inner_texts() == [
+            f"{error:.2f}" for error in sorted(errors, reverse=is_descending)
         ]
 
 
@@ -110,7 +109,7 @@ def test_runs_past_the_size_limit_keep_their_table_row(mlb, monkeypatch):
     mlb("report")
     text = (mlb.root / "report.html").read_text()
     assert "no room" in text
-    assert '<th scope="row">a</th>' in text
+    assert re.search(r'<th scope="row">[^<]+</th><td>1</td>.*<td>best</td>', text)
     assert "<details" not in text
     mlb("report")
     (mlb.root / "report.html").write_text("<p>Mine")

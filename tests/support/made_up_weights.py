@@ -4,6 +4,8 @@ import zlib
 
 import torch
 
+from mlbcli.models.training.committee import Committee
+
 
 def answers(model, width):
     """The model's outputs for one clip, once every stored tensor has its made-up value."""
@@ -14,6 +16,8 @@ def answers(model, width):
 
     def made_up(name, tensor):
         values = wave(name, tensor.shape)
+        if name == "output_scale" and isinstance(model, Committee):
+            return torch.ones_like(tensor)  # As in every such run that was not calibrated.
         if name.endswith(("spreads", "relevance")):
             return 1 + values / 2
         if tensor.ndim > 1:

@@ -16,6 +16,7 @@ from safetensors import SafetensorError, safe_open
 
 from mlbcli.core.errors import MlbError
 from mlbcli.core.limits import MAX_FEATURE_VALUES
+from mlbcli.core.npy import READING_NPY
 
 if TYPE_CHECKING:
     from torch import Tensor
@@ -63,7 +64,12 @@ def _explaining(path: Path) -> Iterator[None]:
 
 
 def _npy(path: Path) -> Loaders:
-    return {UNNAMED: partial(np.lib.format.open_memmap, path, "r")}
+    def load() -> NDArray[Any]:
+        with READING_NPY:
+            array: NDArray[Any] = np.lib.format.open_memmap(path, "r")
+            return array
+
+    return {UNNAMED: load}
 
 
 def _npz(path: Path) -> Loaders:
@@ -72,7 +78,7 @@ def _npz(path: Path) -> Loaders:
     def load(member: str) -> NDArray[Any]:
         if archive.getinfo(member).file_size > _MAX_MEMBER_BYTES:
             raise MlbError(f"{path.name} is over the limit of {_MAX_MEMBER_BYTES:,} bytes a clip.")
-        with archive.open(member) as file:
+        with archive.open(member) as file, READING_NPY:
             return np.lib.format.read_array(file, allow_pickle=False)
 
     return {member.removesuffix(".npy"): partial(load, member) for member in archive.namelist()}

@@ -85,9 +85,8 @@ def test_event_ap_worked_by_hand():
     scores[2:6], scores[12:14], scores[20:24] = 0.9, 0.8, 0.7
     # Found exactly; a false alarm; found at IoU 0.6; and never found.
     truths = {(0, 0): np.array([[2.0, 6.0], [21.0, 25.0], [30.0, 33.0]])}
-    found = event_scores(
-        scores, np.arange(40) + 0.5, [slice(0, 40)], truths, Games.resampled(np.zeros(40, int))
-    )
+    proposals = events.propose_all(scores, np.arange(40) + 0.5, [slice(0, 40)])
+    found = event_scores(proposals, truths, 1, Games.resampled(np.zeros(1, int)))
     assert [values[0] for values in found.values()] == pytest.approx([5 / 9, 5 / 9, 1 / 3])
 
 
