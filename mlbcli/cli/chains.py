@@ -27,6 +27,7 @@ _FIXED_BY_THE_PAPERS = (
     "head",
     "features",
     "recipe",
+    "folds",
     "lr",
     "batch_size",
     "hidden",

@@ -183,3 +183,10 @@ def test_avi_without_display_times_is_refused(mlb, numbered, tmp_path):
     ffmpeg("-i", numbered(), "-c", "copy", tmp_path / "game.avi")
     mlb.index_rows([{"video": "game.avi", "start": 1, "end": 2}])
     assert "does not say when its frames are shown" in mlb("download", status=1).err
+
+
+def test_clips_past_the_ends_of_many_videos_get_one_line(mlb, numbered, tmp_path):
+    videos = [shutil.copy(numbered(), tmp_path / f"v{number}.mp4") for number in range(5)]
+    mlb.index_rows([{"video": video, "start": 50, "end": 57} for video in videos])
+    (line,) = (line for line in mlb("download").err.splitlines() if "will fail" in line)
+    assert line.endswith("and 2 more, so 5 clips will fail.")

@@ -9,7 +9,7 @@ from mlbcli.annotations.overlap import by_video
 from mlbcli.annotations.video_ids import ids_in_name
 from mlbcli.core.errors import MlbError
 from mlbcli.core.options import Access, Job
-from mlbcli.core.progress import Outcome, Reporter, byte_size, counted
+from mlbcli.core.progress import Outcome, Reporter, byte_size, counted, listed
 from mlbcli.core.records import DONE, Clip, Video
 from mlbcli.running import workers
 from mlbcli.running.local_videos import Remarks, VideoLedger, is_ready
@@ -45,7 +45,7 @@ def download(
         from mlbcli.video.media.remote import check_access
 
         check_access(access)
-    remarks = Remarks()
+    remarks, late = Remarks(), dict[Video, int]()
     with store.writing(store.videos, store.clips) as writer:
         ledger, units = VideoLedger(store), []
         videos = ledger.before
@@ -83,13 +83,14 @@ def download(
                 outcome.count(row.video_id, row.error)
                 if row.status == DONE:
                     _remove_unused_parts(store, row)
-                    _name_late_clips(store, row, clips[row.video_id], reporter)
+                    late[row] = _late_clips(store, row, clips[row.video_id])
                     on_ready(row.video_id)
 
         pool = workers.threads((job.workers or DEFAULT_WORKERS) if sizes else job.cores)
         progress = reporter.progress("download", len(units), "videos")
         outcome.stopped = run_units(units, pool, record, progress)
     remarks.say(reporter)
+    _name_late_clips(late, reporter)
     return outcome
 
 
@@ -131,8 +132,16 @@ def _estimate_disk(store: Store, sizes: list[int], reporter: Reporter) -> None:
         )
 
 
-def _name_late_clips(store: Store, video: Video, clips: list[Clip], reporter: Reporter) -> None:
+def _late_clips(store: Store, video: Video, clips: list[Clip]) -> int:
+    if not (timed := [clip for clip in clips if not clip.is_whole_file]):
+        return 0
     timeline = FrameIndex.load(store.frame_index_path(video)).timeline
-    if late := sum(not (clip.is_whole_file or timeline.reaches(clip.end_s)) for clip in clips):
-        end = f"{video.video_id} ends at {video.duration_s:.2f} s"
-        reporter.note(f"{end}, so {counted(late, 'clip')} will fail.")
+    return sum(not timeline.reaches(clip.end_s) for clip in timed)
+
+
+def _name_late_clips(late: dict[Video, int], reporter: Reporter) -> None:
+    ends = sorted(
+        f"{v.video_id} ends at {v.duration_s:.2f} s" for v, count in late.items() if count
+    )
+    if ends:
+        reporter.note(f"{listed(ends, 3)}, so {counted(sum(late.values()), 'clip')} will fail.")

@@ -103,6 +103,16 @@ def test_every_table_prints_past_failed_clips_and_nothing_runs_twice(
         in (mlb.root / "runs" / table["results"][0]["rgb"]["run"] / "run.json").read_text()
     )
 
+    seeded = *TRIAL, "--table", 4, "--seed", "0,1"
+    (fourth,) = mlb(*seeded, "--json", status=1).json
+    by_seed = [row["flow"] for row in fourth["results"] if row["head"] == "max"]
+    assert [run["seed"] for run in by_seed] == [0, 1]
+    scores = pd.Series([100 * run["metrics"]["map"] for run in by_seed])
+    figures, *_, differences = fourth["tables"]
+    (row,) = (row for row in figures["rows"] if row[0].strip() == "max")
+    assert row[2] == f"{scores.mean():.1f} ± {scores.std():.1f}"
+    assert [row[-1] for row in differences["rows"]].count("best") == 1
+
 
 def test_a_table_that_cannot_be_made_is_refused_before_any_work(mlb, numbered):
     mlb.adopt(numbered(), a=(1, 1.2))
