@@ -11,9 +11,9 @@ _DECIMAL = r"[+-]?(\d+[.,]?\d*|[.,]\d+)([eE][+-]?\d+)?"
 # 1,234 and 1.234 are each a thousand in one locale and about one in another.
 _COULD_BE_THOUSANDS = r"[1-9]\d{0,2}[.,]\d{3}"
 _GROUPED = {".": r"[1-9]\d{0,2}(,\d{3})+(\.\d+)?", ",": r"[1-9]\d{0,2}(\.\d{3})+(,\d+)?"}
-_KM_PER_MILE = 1.609344
+KM_PER_MILE = 1.609344
 # No pitch has been measured at 106 mph, and most are over 110 km/h.
-_FASTEST_PITCH_MPH = 110
+FASTEST_PITCH_MPH = 110
 _DAY_S = 86_400
 
 
@@ -93,12 +93,12 @@ def speed_unit(text: str) -> SpeedUnit | None:
 
 
 def in_mph(speed: float, unit: SpeedUnit | None) -> float:
-    if unit is None and _FASTEST_PITCH_MPH < speed < 200:
+    if unit is None and FASTEST_PITCH_MPH < speed < 200:
         raise MlbError(
             f"the speed is {speed:g}, which no pitch reaches in mph. If the speeds are in km/h, "
             "run: mlb index --speed-unit km/h"
         )
-    return round(speed / _KM_PER_MILE, 2) if unit is SpeedUnit.KMH else speed
+    return round(speed / KM_PER_MILE, 2) if unit is SpeedUnit.KMH else speed
 
 
 def is_on_the_minute(*times: str) -> bool:

@@ -101,7 +101,7 @@ def export(
     ] = None,
     run: Annotated[
         str | None,
-        Option("--run", metavar="RUN", help="For detections, or annotations with its split."),
+        Option("--run", metavar="RUN", help="For detections and predictions, or a split."),
     ] = None,
     features: Annotated[
         str | None, Option(metavar="NAME", help="For features: the set, if there are several.")
@@ -120,6 +120,7 @@ def export(
     clips        the clip table, as CSV
     annotations  labels and events, as ActivityNet JSON
     detections   a detect run's events, as ActivityNet JSON
+    predictions  a run's test scores, as mlb eval --predictions reads them
     features     one CLIP_ID.npy a clip
     frames       frames and flow, as MMAction2's raw-frame folders
 

@@ -46,11 +46,16 @@ def comparable(
     groups = by_test_clips(current, on_shared_clips)
     for (first, *_), (second, *_) in pairwise(groups):
         if first.task is second.task:
+            shared = len(first.truths & second.truths)
+            difference = (
+                f"different test clips or answers ({first.clips_scored:,} and "
+                f"{second.clips_scored:,} clips, {shared:,} in common). Add --shared-clips, or name"
+            )
+            if first.truths == second.truths:
+                difference = "different splits. Name"
             problem = (
-                f'"{first.name}" and "{second.name}" have different test clips or answers '
-                f"({first.clips_scored:,} and {second.clips_scored:,} clips, "
-                f"{len(first.truths & second.truths):,} in common), so they cannot be paired. Name "
-                "runs of one split, or add --shared-clips."
+                f'"{first.name}" and "{second.name}" cannot be paired, as they have {difference} '
+                "runs of one split."
             )
             if names:
                 raise MlbError(problem)

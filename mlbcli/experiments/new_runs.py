@@ -98,6 +98,6 @@ NEVER = -30.0
 
 def in_classes(values: Floats, own: list[str], wanted: list[str], absent: float) -> Floats:
     """Rows x classes, put into another list of classes. `own` may name more than it has columns."""
-    placed = np.full((len(values), len(wanted)), absent)
+    placed = np.full((len(values), len(wanted)), absent, float)
     placed[:, list(map(wanted.index, own[: values.shape[1]]))] = values
     return placed

@@ -72,8 +72,8 @@ class Answers:
         unknown = sorted(answered - self.inputs.snapshot.clips.keys())
         if len(missing) == len(self.tested):
             raise MlbError(
-                f"{path} answers none of the test clips, such as {listed(missing, 2)}. Check its "
-                "clip ids, --task and --split."
+                f"{path} answers none of the test clips, such as {listed(missing, 2)}. It has "
+                f"{listed(sorted(answered), 2)}. Check its clip ids, --task and --split."
             )
         self.unanswered = len(missing)
         if missing:

@@ -12,11 +12,12 @@ import numpy as np
 
 from mlbcli.annotations.columns import fields_named
 from mlbcli.annotations.json_values import read_object, time_pair, typed, value_of
-from mlbcli.annotations.numbers import NumberReader
+from mlbcli.annotations.numbers import FASTEST_PITCH_MPH, KM_PER_MILE, NumberReader, speed_unit
 from mlbcli.annotations.pitches import type_name
 from mlbcli.annotations.sheets import TEXT_SUFFIXES, WORKBOOK_SUFFIXES, Sheet, read_sheet
 from mlbcli.annotations.spelling import class_name, is_empty, letters
 from mlbcli.core.errors import MlbError
+from mlbcli.core.names import SpeedUnit
 from mlbcli.core.progress import listed
 from mlbcli.models.metrics.bootstrap import Floats
 from mlbcli.models.tasks import Form, Task
@@ -38,7 +39,7 @@ class Detections:
 def class_number(name: str, task: Task, classes: list[str]) -> int | None:
     by_letters = {letters(known): known for known in classes}
     if task.form is Form.REGRESSION:
-        by_letters["speed"] = classes[0]
+        by_letters |= dict.fromkeys(("speed", "speedkmh", "speedkph"), classes[0])
     for spelling in (class_name(name), by_letters.get(letters(name)), type_name(name)):
         if spelling in classes:
             return classes.index(spelling)
@@ -55,7 +56,7 @@ def read_clip_scores(
     ids = next((at for at, name in enumerate(sheet.headers) if letters(name) == "clipid"), None)
     if ids is None:
         raise MlbError(f"{path} needs the column clip_id, and these: {listed(classes)}.")
-    columns = _class_columns(sheet, task, classes, needed)
+    columns = _class_columns(sheet, task, classes, needed, notes)
     numbers = NumberReader([cell for cells in columns.values() for cell in cells], sheet.delimiter)
     if repeated := [key for key, count in Counter(sheet.columns[ids]).items() if count > 1]:
         raise MlbError(f"{path} has more than one row for: {listed(repeated)}.")
@@ -69,13 +70,28 @@ def read_clip_scores(
                 row[number] = _finite(numbers.number(cells[at], f'score of "{classes[number]}"'))
         except MlbError as error:
             raise MlbError(f"{path}, row {line}: {error}") from error
-    return scores
+    return _in_mph(scores, sheet) if task.form is Form.REGRESSION and scores else scores
+
+
+def _in_mph(speeds: dict[str, Floats], sheet: Sheet) -> dict[str, Floats]:
+    if rival := next((name for name in sheet.headers if letters(name).startswith("pred")), None):
+        raise MlbError(
+            f'{sheet.path} has both "speed" and "{rival}". Keep only the answers, headed speed.'
+        )
+    units = (speed_unit(name) for name in sheet.headers if letters(name).startswith("speed"))
+    unit = next(filter(None, units), None)
+    if unit is None and (usual := np.median(list(speeds.values()))) > FASTEST_PITCH_MPH:
+        raise MlbError(
+            f"{sheet.path} has speeds of about {usual:.0f}, which no pitch reaches in mph. If they "
+            'are in km/h, head them "speed (km/h)".'
+        )
+    return {key: own / KM_PER_MILE if unit is SpeedUnit.KMH else own for key, own in speeds.items()}
 
 
 def _class_columns(
-    sheet: Sheet, task: Task, classes: list[str], needed: set[str]
+    sheet: Sheet, task: Task, classes: list[str], needed: set[str], notes: list[str]
 ) -> dict[int, list[str]]:
-    columns, unknown = {}, []
+    columns, unknown, others = {}, [], []
     for header, cells in zip(sheet.headers, sheet.columns, strict=True):
         if (number := class_number(header, task, classes)) is not None:
             if number in columns:
@@ -83,15 +99,21 @@ def _class_columns(
             columns[number] = cells
         elif not fields_named(header) and not re.fullmatch(_NOT_CLASSES, letters(header)):
             unknown.append(header)
+        elif letters(header) not in ("", "clipid"):
+            others.append(header)
     missing = [name for at, name in enumerate(classes) if at not in columns and name in needed]
     problems = [f"no column for {listed(missing)}"] if missing else []
     # Leaving out a class that a model chose would count its second choice.
     if unknown and (problems or task.form is not Form.REGRESSION):
         problems.append(f"columns that are no class of {task.name}: {listed(unknown)}")
     if problems:
+        wanted = f"a score for each of: {listed(classes, 30)}"
+        wanted = "speed" if task.form is Form.REGRESSION else wanted
         raise MlbError(
-            f"{sheet.path} has {', and '.join(problems)}. The classes are: {listed(classes, 30)}."
+            f"{sheet.path} has {', and '.join(problems)}. It needs clip_id and {wanted}."
         )
+    if others or unknown:
+        notes.append(f"{sheet.path.name}: ignored the columns {listed(others + unknown)}.")
     return columns
 
 

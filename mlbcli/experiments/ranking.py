@@ -10,6 +10,7 @@ from typing import TypeVar
 import numpy as np
 
 from mlbcli.core.errors import MlbError
+from mlbcli.core.names import SplitRule
 from mlbcli.core.options import TUNED, Training
 from mlbcli.experiments.results import Result
 from mlbcli.experiments.runs import Predictions, RunSettings
@@ -144,6 +145,12 @@ def _tuned_by_fold(preferred: list[Entry]) -> Entry:
     return replace(Entry.of(results), is_tuned_by_fold=True)
 
 
+def _test(result: Result) -> Hashable:
+    """The same clips are another test if their pitchers are new, or their frames are not."""
+    rule = result.card.settings.split
+    return result.truths, SplitRule.GAME if rule is SplitRule.CLEAN else rule
+
+
 def by_test_clips(results: list[Result], on_shared_clips: bool = False) -> list[list[Result]]:
     """The results that can be paired, in the order of the tasks."""
     groups = []
@@ -154,7 +161,7 @@ def by_test_clips(results: list[Result], on_shared_clips: bool = False) -> list[
             if not (clip_ids := {str(clip_id) for clip_id, *_ in shared}):
                 raise MlbError(f"The runs of {task} have no test clip in common.")
             own = [result.only(clip_ids) for result in own]
-        groups += sorted(_grouped(own, lambda result: result.truths), key=len, reverse=True)
+        groups += sorted(_grouped(own, _test), key=len, reverse=True)
     return groups
 
 

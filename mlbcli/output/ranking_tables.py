@@ -3,6 +3,7 @@
 from collections import Counter
 from typing import Any
 
+from mlbcli.core.names import Part
 from mlbcli.core.options import TUNED
 from mlbcli.core.progress import counted
 from mlbcli.experiments.ranking import Entry, Ranking, deviation
@@ -105,8 +106,10 @@ def _notes(ranking: Ranking, results: list[Result]) -> list[str]:
             lines[-1] = (
                 "There is no validation part to choose among settings, so the first is taken."
             )
-    if missing := max(result.clips_missing for result in results):
-        lines.append(f"Up to {counted(missing, 'test clip')} had no answer.")
+    if missing := max(result.card.missing[Part.TEST] for result in results):
+        lines.append(f"Left out up to {counted(missing, 'test clip')} with no features.")
+    if wrong := max(result.card.unanswered for result in results):
+        lines.append(f"A file lacked {counted(wrong, 'test clip')}, scored as wrong.")
     return lines + notes([ranking.best.results[0]])
 
 
@@ -135,6 +138,7 @@ def ranking_objects(ranking: Ranking) -> list[dict[str, Any]]:
                 "difference": difference,
                 "interval": interval,
                 "chosen": entry.is_chosen,
+                "tuned_by_fold": entry.is_tuned_by_fold,
                 "best": entry is ranking.best,
                 "tied": entry is not ranking.best and ranking.is_tied(entry),
             }

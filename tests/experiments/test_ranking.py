@@ -161,6 +161,44 @@ def test_runs_with_other_test_clips_are_never_paired(mlb):
     }
 
 
+def test_folds_by_game_and_by_pitcher_are_different_tests(mlb):
+    rows = [
+        {"video": f"v{n}", "speed": 80.5 + n % 7, "game": n % 3, "pitcher": n % 4}
+        for n in range(24)
+    ]
+    (mlb := Mlb(mlb.root.with_name("other"))).index_rows(rows)
+    plant(mlb, "noise", lambda clip, generator: generator.normal(size=(2, 3)))
+    for split in ("game", "pitcher"):
+        mlb(
+            "train",
+            "--task",
+            "speed",
+            "--head",
+            "mean",
+            "--epochs",
+            1,
+            "--folds",
+            2,
+            "--split",
+            split,
+            "--name",
+            split,
+        )
+    assert "different splits" in mlb("compare", "game", "pitcher", status=2).err
+    assert sorted(mlb.run_file("game", "predictions").target.str[0]) == sorted(
+        r["speed"] for r in rows
+    )
+
+
+def test_speeds_in_a_file_have_one_column_and_a_known_unit(mlb):
+    speeds = type_scores(mlb, 0)[1].speed_mph
+    in_kmh = (speeds * 1.609344).to_frame("Speed (km/h)")
+    assert score(mlb, in_kmh, task="speed").json[0]["metrics"]["mae"] == approx(0, abs=1e-9)
+    assert "km/h" in score(mlb, in_kmh.set_axis(["speed"], axis=1), task="speed", status=2).err
+    both = speeds.to_frame("speed").assign(pred=90)
+    assert 'both "speed" and "pred"' in score(mlb, both, task="speed", status=2).err
+
+
 def test_a_files_scores_agree_with_scikit_learn(mlb):
     table, clips = type_scores(mlb, 0.8)
     table = table.round(1)
@@ -183,7 +221,8 @@ def test_a_files_scores_agree_with_scikit_learn(mlb):
         ("activity", "max", ()),
         ("type", "mean", ("--folds", 2)),
         ("speed", "mean", ("--split", "game")),
-        ("pitch", "mean", ()),
+        ("speed", "mean", ("--folds", 3)),
+        ("pitch", "mean", ("--folds", 2)),
         ("detect", "frame", ()),
     ],
 )
@@ -196,6 +235,10 @@ def test_a_runs_own_predictions_score_the_same_and_fewer_never_more(mlb, task, h
     (again,) = mlb(*scoring).json
     for key in ("metrics", "intervals", "support", "clips_scored"):
         assert again[key] == own[key]
+
+    if task != "detect":  # There, training's steps are not known.
+        for metric in own["intervals"]:
+            assert again["baseline"][metric] == approx(own["baseline"][metric])
 
     rows = mlb.run_file("run", "predictions")
     errors = (rows.score - rows.target).map(lambda error: np.abs(error).mean())

@@ -90,8 +90,11 @@ class Watch:
         with reporter.bar("train") as show:
 
             def follow() -> None:
+                epochs, latest = 0.0, list[Epoch]()
                 while not ended.wait(_EVERY_S):
-                    epochs, latest = self._read()
+                    # A model that is just ending has no status, and has not yet been counted.
+                    read, last = self._read()
+                    epochs, latest = min(max(epochs, read), self.total_epochs), last or latest
                     amount = f"{epochs:,.0f} of {self.total_epochs:,} epochs"
                     show(
                         epochs, self.total_epochs, ", ".join([amount, *map(describe_epoch, latest)])

@@ -33,7 +33,9 @@ def next_command(
 
 
 def _like(run: RunSettings, features: str | None = None) -> TrainRequest:
-    return TrainRequest(task=run.task, features=features, split=run.split, games=run.games)
+    return TrainRequest(
+        task=run.task, features=features, split=run.split, folds=run.folds, games=run.games
+    )
 
 
 def _plan(experiments: Experiments, run: TrainRequest) -> Plan:
@@ -46,4 +48,4 @@ def _has_features(plan: Plan) -> bool:
 
 
 def _command(run: TrainRequest) -> str:
-    return command_line("run", run, TrainRequest(), "task", "features", "split", "games")
+    return command_line("run", run, TrainRequest(), "task", "features", "split", "folds", "games")
