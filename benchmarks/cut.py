@@ -17,7 +17,7 @@ _ENCODE = "-fps_mode", "passthrough", "-preset", ENCODING["preset"], "-crf", ENC
 PEERS = {(): _ENCODE, ("--copy",): ("-c", "copy")}
 
 
-def run(bench: Bench, video_s: float = HOUR_S, counts: tuple[int, ...] = (1, 4, 80)) -> None:
+def run(bench: Bench, video_s: float = HOUR_S, counts: tuple[int, ...] = (1, 4, 24)) -> None:
     video = make_broadcast(bench, video_s)
     timeline = scan(video).index.timeline
     for count in counts:

@@ -8,7 +8,7 @@ import uuid
 import zlib
 from collections.abc import Iterator
 from contextlib import AbstractContextManager, contextmanager, suppress
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import lru_cache
 from pathlib import Path
 from stat import S_ISREG
@@ -82,9 +82,17 @@ def checksum(path: Path) -> int:
     return crc
 
 
+@dataclass(frozen=True)
+class _Version:
+    """Of a file, by whichever of its names or links."""
+
+    stamp: str | None
+    path: Path = field(compare=False)
+
+
 def content_fingerprint(path: Path) -> str:
     """A digest of the length and 2 MB from all over a file: cheap enough for every command."""
-    return _sampled_digest(path, file_stamp(path))
+    return _sampled_digest(_Version(file_stamp(path), path))
 
 
 def file_stamp(path: Path) -> str | None:
@@ -96,8 +104,8 @@ def file_stamp(path: Path) -> str | None:
 
 
 @lru_cache(4096)
-def _sampled_digest(path: Path, stamp: str | None) -> str:
-    size = path.stat().st_size
+def _sampled_digest(version: _Version) -> str:
+    size = (path := version.path).stat().st_size
     digest = hashlib.blake2b(str(size).encode(), digest_size=12)
     with path.open("rb") as file:
         for sample in range(_SAMPLES + 1):
