@@ -85,7 +85,7 @@ class LossFinder:
             near = marked[np.abs(marked - after) <= REORDER_DEPTH]
             length = timeline.times[after] - timeline.times[after - 1]
             if len(near) or (self.is_broadcast and length > _LONGEST_BROADCAST_STILL):
-                yield to_keyframe(near.min(initial=after), after)
+                yield to_keyframe(int(near.min(initial=after)), after)
             elif _stops_too(sound_s, *(stamps[after - 1 : after + 1] * float(self.time_base))):
                 yield range(after, after)
 

@@ -82,7 +82,7 @@ def _with_confidence(name: str, array: NDArray[np.float32], layout: Layout) -> N
                 f"The last column of {name} has negative values, so it is a depth or a logit, and "
                 "no confidence. Save x and y alone: array[..., :2]."
             )
-        confidences = scores / np.float32(_full_score(of_body.max(initial=0)))
+        confidences = np.divide(scores, np.float32(_full_score(float(of_body.max(initial=0)))))
     keypoints = np.concatenate([positions, confidences[..., None]], axis=-1)
     keypoints[~is_placed] = 0
     return keypoints
