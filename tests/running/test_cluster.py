@@ -33,6 +33,7 @@ def dask(tmp_path):
         yield client
 
 
+@pytest.mark.slow
 def test_results_equal_a_local_runs_even_when_a_worker_is_killed(mlb, numbered, dask, tmp_path):
     local, on_cluster = Mlb(tmp_path / "local"), ("--cluster", dask.scheduler.address)
     for each in (mlb, local):

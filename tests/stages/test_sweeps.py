@@ -54,6 +54,7 @@ def test_a_head_with_no_hidden_layer_is_trained_once_in_a_sweep_of_them(planted)
     assert len(weights(planted, "s-lstm-hidden4")) < len(weights(planted, "s-lstm-hidden8"))
 
 
+@pytest.mark.slow
 def test_worker_processes_give_the_same_runs(planted):
     planted.installed(*TRAIN, "--seed", "0,1", "--workers", 2, "--name", "apart")
     planted(*TRAIN, "--seed", "0,1", "--name", "here")

@@ -30,6 +30,7 @@ def test_the_plan_for_the_whole_release(mlb, real_data):
     assert [row[1] for row in third["tables"][0]["rows"][:3]] == ["16,392", "114,696", "10,502,152"]
 
 
+@pytest.mark.slow
 def test_every_table_prints_past_failed_clips_and_nothing_runs_twice(
     mlb, numbered, tmp_path, monkeypatch
 ):
