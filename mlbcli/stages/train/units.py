@@ -28,11 +28,8 @@ class Shared:
     """What the runs of a sweep share in one process. Each worker makes its own, once."""
 
     def __init__(self, root: Path, sweep: str = "", reporter: Reporter | None = None) -> None:
-        self.root, self.sweep, self.reporter = (
-            root,
-            sweep or uuid.uuid4().hex,
-            reporter or Reporter(),
-        )
+        self.root, self.sweep = root, sweep or uuid.uuid4().hex
+        self.reporter = reporter or Reporter()
         self.experiments = Experiments(Snapshot(Store(root)))
         self._data: dict[object, TaskData] = {}
         self._loaders: dict[object, Loader] = {}
@@ -43,9 +40,8 @@ class Shared:
     def data(self, run: RunSettings) -> "TaskData":
         from mlbcli.stages.train.data import TaskData  # torch takes seconds to import.
 
-        if (
-            key := (run.task, run.features, run.split, run.games, *run.all_folds)
-        ) not in self._data:
+        key = run.task, run.features, run.split, run.games, *run.all_folds
+        if key not in self._data:
             self._data = {key: TaskData(self.experiments.inputs(run.task), run)}
         return self._data[key]
 

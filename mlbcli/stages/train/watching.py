@@ -35,12 +35,8 @@ class TrainingLog:
         for earlier in folder.glob("events.out.tfevents.*"):
             earlier.unlink()
         self.status, self.events = folder / _STATUS, EventsWriter(str(folder / "events"))
-        self.history, self.logged, self.epochs, self.written_at = (
-            history,
-            0,
-            float(len(history)),
-            0.0,
-        )
+        self.history, self.logged = history, 0
+        self.epochs, self.written_at = float(len(history)), 0.0
 
     def advance(self, epochs: float) -> None:
         self.epochs += epochs

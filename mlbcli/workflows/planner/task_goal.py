@@ -3,6 +3,7 @@
 import math
 from collections import Counter, defaultdict
 from dataclasses import dataclass, replace
+from functools import cache
 
 from mlbcli.core.devices import check_flow_device, job_devices
 from mlbcli.core.errors import MlbError
@@ -146,9 +147,10 @@ def check_plan(plan: Plan, reporter: Reporter, fetch_weights: bool) -> None:
     job, (run, method) = plan.goal.job, next(iter(plan.goal.runs.items()))
     inputs = plan.inputs(run.task)
     inputs.splits(run)
+    finished = cache(plan.finished_runs)
     for each, own in plan.goal.runs.items():
         # A finished run needs no head, so a user's own is neither looked for nor imported.
-        if not each.head or each.head in HEADS or each not in plan.finished_runs():
+        if not each.head or each.head in HEADS or each not in finished():
             _check_head(inputs, each, own)
     names = " and ".join(dict.fromkeys(each.features or "" for each in plan.goal.runs))
     reporter.note(f"The {run.task} task, on {names}.")
