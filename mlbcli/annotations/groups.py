@@ -55,6 +55,11 @@ def _words_of_name(name: str) -> list[str]:
     )
 
 
+def find_name(name: str, names: Iterable[str]) -> str | None:
+    """The one of these that is the same man's, however it is spelt."""
+    return next((each for each in names if _words_of_name(each) == _words_of_name(name)), None)
+
+
 def _pitcher_names(clips: Iterable[Clip]) -> dict[tuple[str | None, str | None], str]:
     """By a clip's pitcher and pitcher id. A number gives way to the name that another clip has."""
     stated = sorted({(clip.pitcher, clip.pitcher_id or "") for clip in clips if clip.pitcher})

@@ -72,6 +72,7 @@ class ClipDataset(Dataset[Sample]):
         else:
             view, command = inputs.view(sets.named(source), rule, ()), sets.command(source)
         self._clips, self._window = view.clips[Part(part)], view.window
+        self._rates = view.rates
         self.clip_ids = [clip.clip_id for clip in self._clips]
         self.missing = [clip.clip_id for clip in view.missing[Part(part)]]
         if self.missing and not skip_missing:
@@ -95,6 +96,9 @@ class ClipDataset(Dataset[Sample]):
             of_task = task.name if self._window.reads_tail else None
             values = workspace.features(clip.clip_id, self.source, of_task)
             times_s = workspace.feature_times(clip.clip_id, self.source)
+            if fps := self._rates.get(clip.clip_id):
+                values = self._window.skeletons(np.asarray(values), fps)
+                times_s = self._window.times(times_s, fps)
         target = task_target(task, clip, self.classes, self._events[clip.clip_id], times_s)
         tensor = torch.from_numpy(self._window.cut(values))
         return Sample(

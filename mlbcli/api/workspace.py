@@ -13,6 +13,7 @@ from mlbcli.core.names import Stream
 from mlbcli.core.options import DEFAULT_FPS, rounded_rate
 from mlbcli.core.records import Clip
 from mlbcli.core.timeline import SECOND
+from mlbcli.experiments.pose_features import PoseFeatures
 from mlbcli.experiments.runs import find_run
 from mlbcli.models.tasks import task_named
 from mlbcli.store.feature_files import read_features, read_times
@@ -71,7 +72,11 @@ class Workspace:
 
     def features(self, clip_id: str, name: str, task: str | None = None) -> NDArray[np.float32]:
         """Steps x width. With a task, they are the ones that its runs take their steps from."""
-        return read_features(*self._feature_file(clip_id, name, task)).astype(np.float32)
+        features = read_features(*self._feature_file(clip_id, name, task)).astype(np.float32)
+        if not (known := self._sets.named(name)).is_pose:
+            return features
+        clip = self._sets.snapshot.merged(self._sets.snapshot.clips[clip_id])
+        return PoseFeatures.of(features, self._sets.pose_rate(known, clip), clip.pitcher)
 
     def feature_times(
         self, clip_id: str, name: str, task: str | None = None

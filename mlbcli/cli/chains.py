@@ -28,6 +28,7 @@ _FIXED_BY_THE_PAPERS = (
     "features",
     "recipe",
     "folds",
+    "until",
     "lr",
     "batch_size",
     "hidden",

@@ -1,15 +1,15 @@
 """The commands that compute or import what heads learn from."""
 
-import re
 from pathlib import Path
 from typing import Annotated
 
 from typer import Option, Typer
 
+from mlbcli.cli import keypoint_options as k
 from mlbcli.cli import parameters as p
 from mlbcli.cli.groups import command
 from mlbcli.core.errors import MlbError
-from mlbcli.core.names import Axes, Layout, PoseModel
+from mlbcli.core.names import Axes, PoseModel
 from mlbcli.core.options import DEFAULT_BACKBONE, DEFAULT_FPS, Posing
 
 commands = Typer()
@@ -95,25 +95,9 @@ def pose(
             help="Take keypoints from an .npz, or a folder of OpenPose folders or .npy files.",
         ),
     ] = None,
-    frame_size: Annotated[
-        str | None,
-        Option(
-            metavar="WxH",
-            help="The frame that imported keypoints are in; by default the video's, or 1280x720.",
-        ),
-    ] = None,
-    layout: Annotated[
-        Layout | None,
-        Option(
-            metavar="NAME",
-            case_sensitive=False,
-            help=f"The order of imported joints, by default from their count: {', '.join(Layout)}.",
-        ),
-    ] = None,
-    rotate: Annotated[
-        int | None,
-        Option(metavar="DEGREES", help="Turn imported keypoints clockwise, to stand them upright."),
-    ] = None,
+    frame_size: k.FrameSize = None,
+    layout: k.JointOrder = None,
+    rotate: k.Rotate = None,
     preview: Annotated[
         str | None, Option(metavar="CLIP", help="Write a video of this clip's tracks.")
     ] = None,
@@ -127,17 +111,16 @@ def pose(
 ) -> None:
     """Find or import the pitcher's skeleton in each pitch clip.
 
-    The result is the feature set "pose", at 25 frames a second by default.
+    The result is the feature set "pose", at 25 frames a second by default. With --import, --fps is
+    the keypoints' own rate; without it, their frames are spread evenly over each clip.
 
     Example: mlb pose --limit 20
     """
     from mlbcli.stages.pose.stage import find_poses, import_poses
     from mlbcli.video.pose.models import revision_of
 
-    if path and (model or fps or job.cluster or preview):
-        raise MlbError(
-            "--import takes finished keypoints: no --model, --fps, --cluster or --preview."
-        )
+    if path and (model or job.cluster or preview):
+        raise MlbError("--import takes finished keypoints: no --model, --cluster or --preview.")
     if not path and (frame_size or layout or rotate is not None):
         raise MlbError("--frame-size, --layout and --rotate go with --import.")
     if output and not preview:
@@ -145,8 +128,8 @@ def pose(
     chosen = model or PoseModel.BLAZEPOSE
     request = Posing(chosen, fps or DEFAULT_FPS, revision_of(chosen))
     if path:
-        frame, degrees = _frame(frame_size), _degrees(rotate)
-        reporter.conclude(import_poses(store, job, reporter, path, frame, layout, degrees))
+        frame, degrees = k.frame_of(frame_size), k.degrees_of(rotate)
+        reporter.conclude(import_poses(store, job, reporter, path, frame, layout, degrees, fps))
     elif preview:
         from mlbcli.stages.pose.preview import write_preview
 
@@ -154,19 +137,3 @@ def pose(
         reporter.done(f"Wrote {write_preview(store, job, reporter, asked, preview, output)}")
     else:
         reporter.conclude(find_poses(store, job, reporter, request))
-
-
-def _frame(text: str | None) -> tuple[float, float] | None:
-    if text is None:
-        return None
-    if not (match := re.fullmatch(r"([1-9]\d{0,4}) ?[xX×,] ?([1-9]\d{0,4})", text.strip())):  # noqa: RUF001
-        raise MlbError(f'--frame-size is "{text}"; expected a width and height, as in 1280x720.')
-    return float(match[1]), float(match[2])
-
-
-def _degrees(rotate: int | None) -> int | None:
-    if rotate is None:
-        return None
-    if rotate % 90:
-        raise MlbError(f"--rotate is {rotate}; expected 0, 90, 180 or 270.")
-    return rotate % 360

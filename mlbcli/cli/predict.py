@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Annotated
 
 from typer import Argument, Option, Typer
 
+from mlbcli.cli import keypoint_options as k
 from mlbcli.cli import parameters as p
 from mlbcli.cli.groups import command
 from mlbcli.core.errors import MlbError, StopStage
@@ -29,7 +30,13 @@ class Form(StrEnum):
 def predict(
     store: p.Workspace,
     reporter: p.Console,
-    videos: Annotated[list[Path], Argument(metavar="VIDEO...", help="Clips or whole broadcasts.")],
+    videos: Annotated[
+        list[Path],
+        Argument(
+            metavar="VIDEO...",
+            help="Clips or whole broadcasts; or keypoints, as for mlb pose --import.",
+        ),
+    ],
     runs: Annotated[
         list[str],
         Option("--run", metavar="RUN", help="A run's name or folder. Repeat it to combine runs."),
@@ -61,14 +68,22 @@ def predict(
         list[str] | None,
         Option("--head", metavar="MODULE:CLASS", help="Import this head of your own, for a run."),
     ] = None,
+    pitcher: Annotated[
+        str | None, Option(metavar="NAME", help="Who throws, for a run on several pitchers' poses.")
+    ] = None,
+    fps: Annotated[float | None, p.FPS_OPTION] = None,
+    frame_size: k.FrameSize = None,
+    layout: k.JointOrder = None,
+    rotate: k.Rotate = None,
     force: Annotated[bool, Option("--force", help="Replace the --output file.")] = False,
     workers: p.Workers = None,
     device: p.Device = "auto",
 ) -> None:
-    """Run trained runs on any video.
+    """Run trained runs on any video, or on keypoints.
 
     A clip gives its scores, type and speed. With a detect run, a broadcast gives its events; with
-    other runs too, a log of its pitches.
+    other runs too, a log of its pitches. --fps, --frame-size, --layout and --rotate describe
+    keypoints.
 
     Example: mlb predict game.mp4 --run detect --run type --run speed --output log.csv
     """
@@ -78,6 +93,11 @@ def predict(
 
     form = _chosen_form(Form.JSON if as_json else form, output, force)
     videos = list(dict.fromkeys(videos))
+    of_keypoints = [path for path in videos if k.holds_keypoints(path)]
+    if of_keypoints and (overlay or clips or form is Form.VTT):
+        raise MlbError(f"{of_keypoints[0]} is no video, so it has no --overlay, --clips or WebVTT.")
+    if not of_keypoints and (fps or frame_size or layout or rotate is not None):
+        raise MlbError("--fps, --frame-size, --layout and --rotate go with files of keypoints.")
     if len(videos) > 1 and (overlay or form is Form.VTT):
         raise MlbError("--overlay and WebVTT are for one video. Run the command once for each.")
     if clips and len({video.stem for video in videos}) < len(videos):
@@ -91,19 +111,25 @@ def predict(
     end_s = times.seconds(end, "end") if end else None
     folders = [find_run(store.root, name) for name in runs]
 
-    from mlbcli.workflows.predict import run
+    from mlbcli.workflows.predict import keypoints, run
     from mlbcli.workflows.predict.ensemble import Ensemble
     from mlbcli.workflows.predict.videos import write_clips, write_overlay
 
     # A folder that cannot be made must show now, and not after an hour's work.
     for folder in filter(None, (clips, output and output.parent, overlay and overlay.parent)):
         folder.mkdir(parents=True, exist_ok=True)
-    ensemble = Ensemble(folders, weights or [], device, reporter, heads or [])
+    ensemble = Ensemble(folders, weights or [], device, reporter, heads or [], pitcher)
+    described = keypoints.KeypointOptions(fps, k.frame_of(frame_size), layout, k.degrees_of(rotate))
+    if of_keypoints:
+        described = keypoints.with_rate(described, ensemble, reporter)
     job = Job(workers=workers, device=device)
     request, all_found, problems = run.PredictOptions(job, threshold, start_s, end_s), [], []
     for video in videos:
         try:
-            all_found.append(run.predict(video, ensemble, request, reporter))
+            if video in of_keypoints:
+                all_found += keypoints.predict_keypoints(video, ensemble, request, described)
+            else:
+                all_found.append(run.predict(video, ensemble, request, reporter))
         except StopStage:
             raise
         except MlbError as error:

@@ -11,7 +11,7 @@ from typer import Option
 from mlbcli.cli import parameters as p
 from mlbcli.core.errors import MlbError
 from mlbcli.core.limits import MAX_FOLDS, MAX_SWEEP_RUNS
-from mlbcli.core.names import RecipeName
+from mlbcli.core.names import RecipeName, Until
 from mlbcli.core.options import Training, TrainRequest
 from mlbcli.models.heads.catalogue import DEFAULT_FOR_POSE, HEADS, HeadSpec
 from mlbcli.models.tasks import TASKS
@@ -72,6 +72,10 @@ def make_requests(
     ] = None,
     split: p.SplitOption = Training.split,
     folds: Folds = None,
+    until: Annotated[
+        Until | None,
+        Option(help="Hide a pitcher's skeleton from the top of his leg lift, or from release, on."),
+    ] = None,
     recipe: Annotated[
         RecipeName, Option(help="Our learning rates and dropout, or the paper's.")
     ] = Training.recipe,

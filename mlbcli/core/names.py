@@ -67,6 +67,17 @@ class PoseModel(StrEnum):
     VITPOSE = "vitpose"
 
 
+class Until(StrEnum):
+    """The moment of a delivery from which everything is hidden."""
+
+    LIFT = "lift"
+    RELEASE = "release"
+
+    @property
+    def phrase(self) -> str:
+        return "the top of the leg lift" if self is Until.LIFT else "release"
+
+
 class Axes(StrEnum):
     STEPS_WIDTH = "steps-width"
     WIDTH_STEPS = "width-steps"

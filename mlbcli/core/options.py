@@ -9,7 +9,16 @@ from dataclasses import dataclass
 from pkgutil import resolve_name
 from typing import Any, NamedTuple
 
-from mlbcli.core.names import Kind, PoseModel, RecipeName, SpeedUnit, SplitRule, Stream, TimeForm
+from mlbcli.core.names import (
+    Kind,
+    PoseModel,
+    RecipeName,
+    SpeedUnit,
+    SplitRule,
+    Stream,
+    TimeForm,
+    Until,
+)
 
 DEFAULT_FPS = 25.0
 DEFAULT_SIZE = 256
@@ -156,6 +165,8 @@ class Training:
     dropout: float | None = None
     # With a number, the run is that many models, which together are tested on every clip.
     folds: int | None = None
+    # A head of skeletons sees nothing from this moment on.
+    until: Until | None = None
 
     @property
     def all_folds(self) -> list[Fold | None]:

@@ -221,6 +221,8 @@ class Pose(Features):
     steps_seen: int = 0
     frame_width: float = 0
     frame_height: float = 0
+    # Of imported keypoints, if it was stated.
+    fps: float | None = None
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -41,6 +41,8 @@ def new_card(inputs: TaskInputs, settings: RunSettings, folds: list[FoldFacts]) 
         roster=inputs.roster(settings, classes),
         timing=inputs.timing(views[0].clips[Part.TRAIN]),
         tail_steps=max(view.window.steps or 0 for view in views) or None,
+        fps=min((view.window.fps for view in views if view.window.fps), default=None),
+        pitchers=inputs.pitchers_of(settings),
         best_epoch=0,
         history=[],
         folds=folds if len(folds) > 1 else [],

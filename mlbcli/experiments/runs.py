@@ -62,6 +62,8 @@ class Digests:
     split: str
     # Whether `feature_files` also covers the clips that have no answer.
     counts_unanswered: bool = False
+    # Whether `annotations` also covers who pitched, which 0.2 gave to no head.
+    counts_pitchers: bool = False
 
 
 @dataclass(frozen=True)
@@ -86,7 +88,7 @@ class UsualAnswer:
 
 @dataclass(frozen=True)
 class Roster:
-    """Whose the clips are. Scores are grouped by it, and no head sees it."""
+    """Whose the clips are. Scores are grouped by it."""
 
     # By test clip, where it is known.
     games: dict[str, str]
@@ -122,6 +124,12 @@ class RunCard:
     roster: Roster | None
     timing: Timing
     tail_steps: int | None
+    # The rate that it takes skeletons at. A run of 0.2 has none, and counts time in frames.
+    fps: float | None = None
+    # Those who have a delivery of their own, in the order of their numbers in the model.
+    pitchers: list[str] = field(default_factory=list)
+    # Clips that do not show the moment of `until`, and of which the head was shown nothing.
+    clips_unseen: int = 0
     best_epoch: int
     history: list[Epoch]
     # What its logits were divided by, to fit the validation part.
@@ -137,7 +145,8 @@ class RunCard:
 
     @property
     def window(self) -> Window:
-        return Window.of_steps(self.tail_steps, self.settings.features)
+        window = Window.of_steps(self.tail_steps, self.settings.features)
+        return replace(window, fps=self.fps, until=self.settings.until)
 
     @property
     def fold_facts(self) -> list[FoldFacts]:

@@ -29,7 +29,7 @@ from mlbcli.experiments.runs import (
 )
 from mlbcli.experiments.splits import Split, split_of
 from mlbcli.experiments.task_view import TaskView, Window, task_target, view_clips
-from mlbcli.models.heads.catalogue import HEADS, head_for
+from mlbcli.models.heads.catalogue import HEADS, check_until, head_for
 from mlbcli.models.tasks import Form, Task, task_named
 from mlbcli.store.features import FeatureSets
 from mlbcli.store.frame_rows import FrameRows, sample_range
@@ -127,9 +127,11 @@ class TaskInputs:
         split = self.split(rule, games, fold)
         if features == OUTSIDE:
             clips = {part: split.clips(part) for part in Part}
-            return TaskView(clips, {part: [] for part in Part}, split.dropped, Window())
+            return TaskView(clips, {part: [] for part in Part}, split.dropped, Window(), {})
         steps = {clip_id: row.steps for clip_id, row in self.sets.current(features).items()}
-        return view_clips(self.task, rule, split, steps, features)
+        posed = (self.snapshot.clips[clip_id] for clip_id in steps if features.is_pose)
+        rates = {clip.clip_id: self.sets.pose_rate(features, clip) for clip in posed}
+        return view_clips(self.task, rule, split, steps, features, rates)
 
     def view_of_frames(
         self, stream: Stream, fps: float, rule: SplitRule, games: tuple[str, ...] = ()
@@ -140,7 +142,7 @@ class TaskInputs:
             for clip in self.clips
             if frames.has_stream(clip, fps, stream)
         }
-        return view_clips(self.task, rule, self.split(rule, games), steps, None)
+        return view_clips(self.task, rule, self.split(rule, games), steps, None, {})
 
     def classes(self, split: Split) -> tuple[list[str], int]:
         """Also how many of them are learnt. The rest come last, as only the test part has them."""
@@ -180,6 +182,18 @@ class TaskInputs:
             [self._usual_by_pitcher(view.clips[Part.TRAIN], classes) for view in views],
         )
 
+    def _knows_pitchers(self, run: RunSettings) -> bool:
+        spec = HEADS.get(run.head)
+        return bool(spec and spec.reads_deliveries(self.task, run.features.is_pose))
+
+    def pitchers_of(self, run: RunSettings) -> list[str]:
+        """Those who get a delivery of their own. One man alone has the common one."""
+        if not self._knows_pitchers(run):
+            return []
+        training = (clip for view in self.views(run) for clip in view.clips[Part.TRAIN])
+        names = {self.snapshot.merged(clip).pitcher for clip in training}
+        return sorted(filter(None, names)) if len(names) > 1 else []
+
     def _usual_by_pitcher(self, clips: list[Clip], classes: list[str]) -> dict[str, UsualAnswer]:
         targets = defaultdict(list)
         for clip in clips if self.task.describes_the_pitch else ():
@@ -200,6 +214,7 @@ class TaskInputs:
             run = replace(run, split=SplitRule.GAME)
         if run.is_outside or head_source:
             return run
+        check_until(request, self.task, features.is_pose)
         head = head_for(request.head, self.task, features.is_pose)
         dropout = None if head.takes_skeletons else run.dropout
         hidden = run.hidden if run.hidden and head.takes_hidden else None
@@ -215,17 +230,26 @@ class TaskInputs:
 
         return fingerprint(list(map(facts, self.clips)))
 
-    def digests(self, run: RunSettings, counts_unanswered: bool = False) -> Digests:
-        """A clip without an answer is left out, so that another task's work makes no run stale."""
+    def digests(self, run: RunSettings, like: Digests | None = None) -> Digests:
+        """A clip without an answer is left out, so that another task's work makes no run stale.
+
+        `like` are a stored run's, which may cover other things than a new run's would.
+        """
+        counts_unanswered = bool(like and like.counts_unanswered)
+        counts_pitchers = like.counts_pitchers if like else self._knows_pitchers(run)
         annotations = self._answers_digest
         if run.head in HEADS and HEADS[run.head].learns_hints:
             hints = [(clip.pitch_type, clip.speed_mph) for clip in self.clips]
             annotations = fingerprint(annotations, hints)
+        if counts_pitchers and self.pitchers_of(run):
+            pitchers = [self.snapshot.merged(clip).pitcher for clip in self.clips]
+            annotations = fingerprint(annotations, pitchers)
         rows = self.sets.current(run.features)
         clips = (c for c in self.in_games(run.games) if counts_unanswered or self.task.uses(c))
         files = [(clip.clip_id, rows[clip.clip_id].crc32) for clip in clips if clip.clip_id in rows]
         parts = (sorted(view.parts.items()) for view in self.views(run))
-        return Digests(annotations, fingerprint(files), fingerprint(*parts), counts_unanswered)
+        counted = counts_unanswered, counts_pitchers
+        return Digests(annotations, fingerprint(files), fingerprint(*parts), *counted)
 
     def changes(self, card: RunCard) -> list[str]:
         """What has changed since this run was trained. With nothing, it is current."""
@@ -233,7 +257,7 @@ class TaskInputs:
         if known != card.settings.features and not card.settings.is_outside:
             return ["its features are of another version"]
         try:
-            now = self.digests(card.settings, then.counts_unanswered)
+            now = self.digests(card.settings, then)
         except MlbError:
             return ["it could not be trained on today's clips"]
         changed = {

@@ -2,11 +2,12 @@
 
 Pitch clips last 7 s and negatives 4 or 5, so length alone would tell them apart. Under a leak-free
 split, a task with negatives therefore sees the same number of steps from the end of every clip.
+Skeletons are also brought to one frame rate, and may be hidden from some moment on.
 """
 
 import math
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from statistics import median_high
 from typing import Any, Self, TypeVar
@@ -15,7 +16,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from mlbcli.core.errors import MlbError
-from mlbcli.core.names import Kind, Part, SplitRule
+from mlbcli.core.names import Kind, Part, SplitRule, Until
 from mlbcli.core.progress import counted
 from mlbcli.core.records import Clip, Event, FeatureSet
 from mlbcli.core.timeline import within
@@ -24,6 +25,8 @@ from mlbcli.models.backbones.catalogue import backbone_named
 from mlbcli.models.metrics.bootstrap import Floats
 from mlbcli.models.tasks import Task
 from mlbcli.store.feature_files import read_features
+from mlbcli.video.pose.moments import find_moment
+from mlbcli.video.pose.rates import common_rate, frame_places, skeletons_at
 
 TAIL_S = 4.0
 # A clip may have this share fewer steps than usual, or one fewer, as clips' ends are rounded.
@@ -47,6 +50,9 @@ class Window:
     steps: int | None = None
     # Whether they are from features of the tail alone. Those of the whole would show its start.
     reads_tail: bool = False
+    # For skeletons: the rate that they are brought to, and the moment from which they are hidden.
+    fps: float | None = None
+    until: Until | None = None
 
     @classmethod
     def of_steps(cls, steps: int | None, source: FeatureSet | None) -> Self:
@@ -55,8 +61,29 @@ class Window:
     def cut(self, values: Values) -> Values:
         return values[-self.steps :] if self.steps else values
 
-    def read(self, file: Path) -> NDArray[Any]:
-        features = read_features(file, self.reads_tail)
+    def places(self, steps: int, fps: float | None) -> Floats:
+        """Where its own steps fall among so many of the rate `fps`."""
+        return frame_places(steps, fps, self.fps) if fps and self.fps else np.arange(float(steps))
+
+    def times(self, times_s: Floats, fps: float | None) -> Floats:
+        return np.interp(self.places(len(times_s), fps), np.arange(len(times_s)), times_s)
+
+    def skeletons(self, features: NDArray[Any], fps: float | None) -> NDArray[Any]:
+        """At its own rate, up to its moment; of a clip without that moment, no step at all.
+
+        They are cut first, so that no hidden frame is blended in. Other features have no `fps`.
+        """
+        if not fps or not self.fps:
+            return features
+        if not self.until:
+            return skeletons_at(features, self.places(len(features), fps))
+        if not (shown := find_moment(features, fps, self.until)):
+            return features[:0]
+        # The last frame says the most, so the others are counted back from it.
+        return skeletons_at(features[:shown], shown - 1 - self.places(shown, fps)[::-1])
+
+    def read(self, file: Path, fps: float | None = None) -> NDArray[Any]:
+        features = self.skeletons(read_features(file, self.reads_tail), fps)
         return self.cut(features).copy() if self.steps else features
 
     def start_s(self, clip: Clip) -> float:
@@ -86,6 +113,8 @@ class TaskView:
     missing: dict[Part, list[Clip]]
     dropped: dict[Clip, str]
     window: Window
+    # Of each clip's skeletons. Other features have none.
+    rates: Mapping[str, float]
 
     @property
     def parts(self) -> dict[str, Part]:
@@ -93,15 +122,23 @@ class TaskView:
 
 
 def view_clips(
-    task: Task, rule: SplitRule, split: Split, steps: Mapping[str, int], source: FeatureSet | None
+    task: Task,
+    rule: SplitRule,
+    split: Split,
+    steps: Mapping[str, int],
+    source: FeatureSet | None,
+    rates: Mapping[str, float],
 ) -> TaskView:
     """`steps` counts those of each clip that has `source`. None stands for frames or flow."""
     present = {part: [c for c in split.clips(part) if c.clip_id in steps] for part in Part}
     missing = {part: [c for c in split.clips(part) if c.clip_id not in steps] for part in Part}
     # Other clips set the window only where nothing can be trained.
     reference = present[Part.TRAIN] or present[Part.VALIDATION] or present[Part.TEST]
+    fps = common_rate(rates[clip.clip_id] for clip in reference) if rates and reference else None
     if not task.has_negatives or rule is SplitRule.RELEASED or not reference:
-        return TaskView(present, missing, split.dropped, Window())
+        return TaskView(present, missing, split.dropped, Window(fps=fps), rates)
+    if fps:
+        steps = {key: len(frame_places(count, rates[key], fps)) for key, count in steps.items()}
 
     def in_tail(clip: Clip) -> int:
         return max(1, round(steps[clip.clip_id] * min(1, TAIL_S / clip.length_s)))
@@ -115,7 +152,8 @@ def view_clips(
         {part: [clip for clip in clips if clip not in short] for part, clips in present.items()},
         missing,
         split.dropped | dict.fromkeys(short, f"clips shorter than {counted(length, 'step')}"),
-        Window.of_steps(length, source),
+        replace(Window.of_steps(length, source), fps=fps),
+        rates,
     )
 
 

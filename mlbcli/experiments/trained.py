@@ -1,9 +1,11 @@
 """A finished run, ready to score new features. It needs nothing but the run's folder."""
 
+import math
 import os
 import warnings
 from collections.abc import Callable
 from dataclasses import replace
+from functools import cache
 from pathlib import Path
 from typing import Any
 
@@ -13,10 +15,13 @@ from numpy.typing import NDArray
 from safetensors import SafetensorError
 from safetensors.torch import load
 
+from mlbcli.annotations.groups import find_name
 from mlbcli.core.devices import resolve_device
 from mlbcli.core.errors import MlbError
+from mlbcli.core.progress import listed
 from mlbcli.experiments.new_runs import NEVER, in_classes
-from mlbcli.experiments.runs import WEIGHTS, RunFolder, RunSettings, find_run
+from mlbcli.experiments.pose_features import PoseFeatures
+from mlbcli.experiments.runs import WEIGHTS, RunCard, RunFolder, find_run
 from mlbcli.models.heads.permission import allowed_head
 from mlbcli.models.metrics.bootstrap import Floats
 from mlbcli.models.metrics.scores import to_scores
@@ -25,10 +30,17 @@ from mlbcli.models.training.blueprint import Blueprint
 from mlbcli.models.training.model import Model
 
 
-def blueprint_of(settings: RunSettings, classes: int) -> Blueprint:
-    task, features = task_named(settings.task), settings.features
+def blueprint_of(card: RunCard) -> Blueprint:
+    settings, features = card.settings, card.settings.features
     return Blueprint(
-        task, settings.head, features.width, classes, features.is_pose, settings.hidden
+        task_named(settings.task),
+        settings.head,
+        features.width,
+        card.learnt_classes,
+        features.is_pose,
+        settings.hidden,
+        card.fps,
+        len(card.pitchers),
     )
 
 
@@ -53,19 +65,26 @@ class TrainedRun:
         self.task, self.device = task_named(self.settings.task), resolve_device(device)
         if self.settings.is_outside:
             raise MlbError(f'"{self.name}" holds another model\'s predictions, and no weights.')
-        allowed = replace(self.settings, head=allowed_head(self.name, self.settings.head, head))
+        # A run of 0.2 knows its rate only if mlb computed its skeletons.
+        features, self._warn = self.settings.features, cache(warn)
+        self.fps = self.card.fps or (features.fps if features.is_pose else None)
+        self.pitchers = self.card.pitchers
+        allowed = allowed_head(self.name, self.settings.head, head)
         edit = None
-        if blueprint_of(allowed, 1).spec.source_digest() != self.settings.head_source:
-            edit = f'The source of {allowed.head} has changed since "{self.name}" was trained'
+        if (
+            replace(blueprint_of(self.card), head=allowed).spec.source_digest()
+            != self.settings.head_source
+        ):
+            edit = f'The source of {allowed} has changed since "{self.name}" was trained'
         folds = [folder.fold(number + 1) for number in range(len(self.card.folds))]
         self._models = [(each.card, self._load(each, allowed, edit)) for each in folds or [folder]]
         self.model = self._models[0][1]
         if edit:
             warn(f"{edit}, so its answers may differ.")
 
-    def _load(self, folder: RunFolder, allowed: RunSettings, edit: str | None) -> Model:
+    def _load(self, folder: RunFolder, allowed: str, edit: str | None) -> Model:
         with torch.random.fork_rng(devices=[]):
-            model = blueprint_of(allowed, folder.card.learnt_classes).build()
+            model = replace(blueprint_of(folder.card), head=allowed).build()
         try:
             model.load_state_dict(load((folder.path / WEIGHTS).read_bytes()))
         except (SafetensorError, RuntimeError) as error:
@@ -79,8 +98,12 @@ class TrainedRun:
         return model.eval().to(self.device)
 
     @torch.no_grad()
-    def logits(self, features: NDArray[Any]) -> Floats:
+    def logits(
+        self, features: NDArray[Any], fps: float | None = None, pitcher: str | None = None
+    ) -> Floats:
         """Rows x classes: one row for the clip, or one for each step in `detect`."""
+        if isinstance(features, PoseFeatures) and self.card.fps:
+            fps, pitcher = fps or features.fps, pitcher or features.pitcher
         features, wanted = np.asarray(features), self.settings.features
         if features.ndim != 2 or not len(features) or features.shape[1] != wanted.width:
             raise MlbError(
@@ -91,21 +114,75 @@ class TrainedRun:
             raise MlbError("The features hold NaN or infinity. Give zeros for a missed value.")
         if wanted.is_pose and not self.task.per_step and not features.any():
             raise MlbError("The features show no pitcher: every joint is zeros.")
-        self.card.window.check(len(features), wanted)
-        logits = []
-        for card, model in self._models:
-            steps = card.window.cut(features).astype(np.float32)
-            batch = torch.from_numpy(steps)[None].to(self.device)
-            outputs = model(batch, batch.new_ones(batch.shape[:2], dtype=torch.bool))
-            rows = outputs.reshape(-1, card.learnt_classes).cpu().double().numpy()
-            logits.append(in_classes(rows, card.classes, self.classes, np.nan))
+        fps, pitcher = self._rate(fps), self._known_as(pitcher)
+        logits = [self._of_fold(*each, features, fps, pitcher) for each in self._models]
         # A fold has no say on a class that it never saw.
         mean: Floats = np.ma.masked_invalid(logits).mean(axis=0).filled(NEVER)
         return mean
 
-    def scores(self, features: NDArray[Any]) -> Floats:
-        """Each class's probability, or the speed, for one clip. `detect` gives steps x classes."""
-        rows = to_scores(self.task.form, self.logits(features))
+    def _of_fold(
+        self,
+        card: RunCard,
+        model: Model,
+        features: NDArray[Any],
+        fps: float | None,
+        pitcher: str | None,
+    ) -> Floats:
+        window = replace(card.window, fps=card.fps or self.fps)
+        steps = window.skeletons(features.astype(np.float32), fps)
+        if window.until and not len(steps):
+            raise MlbError(
+                f'"{self.name}" sees a pitch up to {window.until.phrase}, which was not found.'
+            )
+        window.check(len(steps), self.settings.features)
+        batch = torch.from_numpy(window.cut(steps))[None].to(self.device)
+        mask = batch.new_ones(batch.shape[:2], dtype=torch.bool)
+        number = card.pitchers.index(pitcher) + 1 if pitcher in card.pitchers else 0
+        outputs = model(batch, mask, torch.tensor([number], device=self.device))
+        rows = outputs.reshape(-1, card.learnt_classes).cpu().double().numpy()
+        if self.task.per_step and len(rows) != len(features):
+            given, places = np.arange(len(features)), window.places(len(features), fps)
+            rows = np.column_stack([np.interp(given, places, column) for column in rows.T])
+        return in_classes(rows, card.classes, self.classes, np.nan)
+
+    def _rate(self, fps: float | None) -> float | None:
+        """That of the given skeletons, if this run can bring them to its own."""
+        if fps is None:
+            if self.card.fps:
+                self._warn(
+                    f'"{self.name}" takes these skeletons to be at its own {self.fps:g} fps. '
+                    "If they are not, give their fps."
+                )
+            return self.fps
+        if not self.settings.features.is_pose:
+            raise MlbError(f'"{self.name}" is no run on skeletons, so it takes no fps.')
+        if not 0 < fps < math.inf:
+            raise MlbError(f"fps is {fps}; expected the skeletons' frames a second.")
+        if not self.fps:
+            self._warn(
+                f'"{self.name}" does not record its frame rate, so it takes skeletons as they are, '
+                "and is wrong at any other rate than it learnt. Train it again with --force."
+            )
+        return fps
+
+    def _known_as(self, pitcher: str | None) -> str | None:
+        known = find_name(pitcher, self.pitchers) if pitcher else None
+        if self.pitchers and not known:
+            who = f'does not know "{pitcher}"' if pitcher else "was not told the pitcher"
+            self._warn(
+                f'"{self.name}" {who}, so it uses the common delivery, which is less accurate. '
+                f"It knows: {listed(self.pitchers)}."
+            )
+        return known
+
+    def scores(
+        self, features: NDArray[Any], fps: float | None = None, pitcher: str | None = None
+    ) -> Floats:
+        """Each class's probability, or the speed, for one clip. `detect` gives steps x classes.
+
+        `fps` and `pitcher` describe skeletons. Those from `Workspace.features` carry both.
+        """
+        rows = to_scores(self.task.form, self.logits(features, fps, pitcher))
         return rows if self.task.per_step else rows[0]
 
 

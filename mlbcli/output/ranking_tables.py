@@ -76,7 +76,7 @@ def _names(entries: list[Entry]) -> dict[Entry, str]:
         if entry in own and len(set(map(features_name, own))) > 1:
             words[0] += f" on {features_name(entry)}"
         others = [each.results[0].card.settings for each in own]
-        for option in ("split", "folds", *(() if entry.is_tuned_by_fold else TUNED)):
+        for option in ("split", "folds", "until", *(() if entry.is_tuned_by_fold else TUNED)):
             value = getattr(run, option)
             if (
                 entry in own
@@ -126,6 +126,7 @@ def ranking_objects(ranking: Ranking) -> list[dict[str, Any]]:
                 "features": features_name(entry) if entry.results else None,
                 "split": run.split,
                 "folds": run.folds,
+                "until": run.until if entry.results else None,
                 **{option: getattr(run, option) if is_own else None for option in TUNED},
                 "runs": [folder.name for result in entry.results for folder in result.folders],
                 "seeds": [result.card.settings.seed for result in entry.results],

@@ -64,7 +64,7 @@ def result_object(result: Result, by: Grouping | None = None) -> dict[str, Any]:
         "seed": settings.seed,
         **{
             name: getattr(settings, name)
-            for name in ("lr", "batch_size", "hidden", "dropout", "folds")
+            for name in ("lr", "batch_size", "hidden", "dropout", "folds", "until")
         },
         "stale": result.is_stale,
         "synthetic": card.synthetic,

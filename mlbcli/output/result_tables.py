@@ -95,6 +95,8 @@ def _run_note(run: Result) -> str:
         f"{name.replace('_', ' ')} {value}" for name, value in given.items() if value is not None
     ]
     note = f"Run {run.name}: {', '.join(words)}."
+    if settings.until:
+        note += f" It saw nothing from {settings.until.phrase} on."
     if settings.is_outside:
         note = f"{run.name} is from a file of predictions."
     if run.is_stale:

@@ -12,7 +12,7 @@ from mlbcli.core.errors import MlbError
 from mlbcli.core.names import POSE, Crop, Kind, Stream
 from mlbcli.core.options import Encoding, Extraction, Posing, fingerprint
 from mlbcli.core.progress import listed
-from mlbcli.core.records import DONE, IMPORTED_POSES, Clip, Features, FeatureSet
+from mlbcli.core.records import DONE, IMPORTED_POSES, Clip, Features, FeatureSet, Pose
 from mlbcli.store.files import file_name, is_intact
 from mlbcli.store.frame_rows import FrameRows
 from mlbcli.store.snapshot import Group, Outputs, Snapshot
@@ -114,6 +114,12 @@ class FeatureSets(Outputs[Features]):
 
     def current(self, feature_set: FeatureSet) -> dict[str, Features]:
         return {key: row for key, row in self.tried(feature_set).items() if row.status == DONE}
+
+    def pose_rate(self, feature_set: FeatureSet, clip: Clip) -> float:
+        """Frames a second. Keypoints of no stated rate are spread evenly over their clip."""
+        row = self.all_rows(feature_set)[clip.clip_id]
+        assert isinstance(row, Pose)
+        return feature_set.fps or row.fps or row.steps / clip.length_s
 
     def file_of(self, feature_set: FeatureSet, clip: Clip, tail: bool = False) -> Path:
         """Refuses a file that is not whole and current, or that lacks a wanted tail."""

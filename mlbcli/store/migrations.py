@@ -33,7 +33,10 @@ _ADDED_COLUMNS: dict[str, dict[str, Callable[[Fields], object]]] = {
     },
     # Only a computed file is named by its origin alone.
     "features": {"imported": lambda row: f".{row['origin'][:8]}." not in row["path"]},
-    "poses": {"imported": lambda row: row["set_fingerprint"] == IMPORTED_POSES},
+    "poses": {
+        "imported": lambda row: row["set_fingerprint"] == IMPORTED_POSES,
+        "fps": lambda row: None,
+    },
 }
 
 

@@ -37,6 +37,8 @@ class HeadSpec:
     learns_hints: bool = False
     # Whether its makers take `hidden`.
     has_hidden_size: bool = False
+    # Whether its makers take the `fps` of skeletons, to lay out their windows in seconds.
+    takes_rate: bool = False
     # Gives the model that scales the head's inputs and computes its loss.
     model: Callable[..., "Model"] = field(default=deferred("mlbcli.models.training.model:Model"))
     # Takes its place for one pitch's skeletons.
@@ -58,6 +60,10 @@ class HeadSpec:
         """Of a user's head, which is not imported for it."""
         return self.own.digest() if self.own else None
 
+    def reads_deliveries(self, task: Task, is_pose: bool) -> bool:
+        """Whether it aligns each clip to a typical delivery, which may be its pitcher's own."""
+        return is_pose and not task.per_step and bool(self.delivery_model)
+
     def maker(self, per_step: bool) -> MakeHead | None:
         return self.for_steps if per_step else self.for_clips
 
@@ -70,9 +76,8 @@ def _on_heatmaps(pooling: HeadSpec) -> HeadSpec:
     """Each clip is some 60 pictures, all with gradients, so batches are small."""
     make = _in("heatmaps:OnHeatmaps", pool=pooling.for_clips)
     name = f"heatmap-{pooling.name}"
-    return replace(
-        pooling, name=name, for_clips=make, for_steps=None, takes_skeletons=True, largest_batch=4
-    )
+    on_skeletons = replace(pooling, takes_skeletons=True, takes_rate=True, largest_batch=4)
+    return replace(on_skeletons, name=name, for_clips=make, for_steps=None)
 
 
 _EACH_STEP, _SUB_EVENTS = _in("step:SlidingMean", window=1), _in("step:SlidingSubEvents")
@@ -92,6 +97,7 @@ _SPECS = [
         _in("dilated:DilatedPool"),
         _in("dilated:DilatedSteps"),
         learns_hints=True,
+        takes_rate=True,
         has_hidden_size=True,
         model=deferred("mlbcli.models.training.committee:Committee"),
         delivery_model=deferred("mlbcli.models.training.pose_committee:PoseCommittee"),
@@ -142,6 +148,13 @@ def is_gone(name: str) -> bool:
 
 
 def features_named(request: TrainRequest) -> str | None:
-    """The set that a request names, or the only one that its head can take."""
+    """The set that a request names, or the only one that its head or `--until` can take."""
     spec = HEADS.get(request.head)
-    return request.features or (POSE if spec and spec.takes_skeletons else None)
+    return request.features or (POSE if request.until or (spec and spec.takes_skeletons) else None)
+
+
+def check_until(request: TrainRequest, task: Task, is_pose: bool) -> None:
+    if request.until and not is_pose:
+        raise MlbError("--until finds its moment in the pitcher's skeleton. Use --features pose.")
+    if request.until and (task.per_step or task.has_negatives):
+        raise MlbError(f"--until needs clips of one pitch each, which {task.name} does not have.")

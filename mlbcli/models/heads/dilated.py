@@ -5,6 +5,7 @@ import math
 from torch import Tensor, nn
 from torch.nn import functional
 
+from mlbcli.models.heads.kinematics import STEPS_A_SECOND
 from mlbcli.models.heads.masking import zero_padding
 
 UNITS = 64
@@ -27,10 +28,15 @@ class _Convolution(nn.Module):
 
 
 class DilatedSteps(nn.Module):
-    def __init__(self, width: int, classes: int, hidden: int = UNITS) -> None:
+    """With skeletons' `fps`, the dilations are in twelfths of a second, and otherwise in steps."""
+
+    def __init__(
+        self, width: int, classes: int, hidden: int = UNITS, fps: float = STEPS_A_SECOND
+    ) -> None:
         super().__init__()
-        self.embed = _Convolution(width, hidden, 1)
-        self.convolutions = nn.ModuleList(_Convolution(hidden, hidden, each) for each in _DILATIONS)
+        dilations = [max(1, round(each * fps / STEPS_A_SECOND)) for each in _DILATIONS]
+        self.embed = _Convolution(width, hidden, dilations[0])
+        self.convolutions = nn.ModuleList(_Convolution(hidden, hidden, each) for each in dilations)
         self.norms = nn.ModuleList(nn.LayerNorm(hidden) for _ in range(len(_DILATIONS) + 1))
         self.classify = nn.Sequential(nn.Dropout(_DROPOUT), nn.Linear(hidden, classes))
 
@@ -46,6 +52,8 @@ class DilatedSteps(nn.Module):
 
 
 class DilatedPool(DilatedSteps):
+    def pooled(self, features: Tensor, mask: Tensor) -> Tensor:
+        return self.encode(features, mask).masked_fill(~mask[..., None], -math.inf).max(1).values
+
     def forward(self, features: Tensor, mask: Tensor) -> Tensor:
-        encoded = self.encode(features, mask).masked_fill(~mask[..., None], -math.inf)
-        return self.classify(encoded.max(1).values)
+        return self.classify(self.pooled(features, mask))

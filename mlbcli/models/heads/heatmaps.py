@@ -7,13 +7,14 @@ import torch
 from torch import Tensor, nn
 
 from mlbcli.core.devices import training_autocast
+from mlbcli.core.options import DEFAULT_FPS
 from mlbcli.video.pose.skeleton import BONES, JOINTS
 
 # A heatmap's side in pixels is near the least that InceptionV3 takes. That is enough because the
 # pitcher fills it, as he would not fill a whole frame.
 SIDE = 80
-# One step in this many is drawn, as InceptionV3 on video sees one frame in this many.
-STRIDE = 3
+# Skeletons are drawn this far apart, as InceptionV3 on video sees every third frame at 25 fps.
+_DRAWN_EVERY_S = 3 / DEFAULT_FPS
 _BLUR_PX = 1.5
 # A joint is a limb of no length.
 _ENDS = [(joint, joint) for joint in range(JOINTS)] + BONES
@@ -46,17 +47,23 @@ def draw(skeletons: Tensor) -> Tensor:
 
 class OnHeatmaps(nn.Module):
     def __init__(
-        self, width: int, classes: int, pool: Callable[..., nn.Module], **options: int
+        self,
+        width: int,
+        classes: int,
+        pool: Callable[..., nn.Module],
+        fps: float = DEFAULT_FPS,
+        **options: int,
     ) -> None:
         import timm
 
         super().__init__()
+        self.stride = max(1, round(_DRAWN_EVERY_S * fps))
         self.inception = timm.create_model("inception_v3", in_chans=len(_ENDS), num_classes=0)
         self.pool = pool(self.inception.num_features, classes, **options)
 
     def forward(self, features: Tensor, mask: Tensor) -> Tensor:
-        skeletons = framed(features.unflatten(2, (JOINTS, 3)), mask)[:, ::STRIDE]
-        mask = mask[:, ::STRIDE]
+        skeletons = framed(features.unflatten(2, (JOINTS, 3)), mask)[:, :: self.stride]
+        mask = mask[:, :: self.stride]
         # Padding is never drawn. Batch norm cannot learn from a single picture, so that is doubled.
         maps = draw(skeletons[mask])
         with training_autocast(maps.device, self.training):

@@ -1,25 +1,28 @@
 """Skeletons as features that say how a body moves, and not where the camera stands."""
 
+import math
+
 import torch
 from torch import Tensor
 
 from mlbcli.models.heads.masking import take_steps
-from mlbcli.video.pose.skeleton import HIPS, JOINTS, PARENTS
+from mlbcli.video.pose.skeleton import HIPS, JOINTS, LONG_BONES, PARENTS
 
+# Motion is measured over one step, which lasts 1/12 s. A run from before rates were recorded takes
+# each frame for a step.
+STEPS_A_SECOND = 12.0
 # The face is left out: from behind, a pose model mostly invents it.
 _BODY = slice(1, 14)
 # Each joint's place, velocity and bone direction, and the place of the hips.
 KINEMATICS_WIDTH = 6 * 13 + 2
-# The bones that lead to these joints run from each shoulder down to its ankle.
-_LONG_BONES = [8, 9, 10, 11, 12, 13]
 # Velocities, in body units a step, are multiplied by this and then saturate, so that a misplaced
 # joint counts for no more than a fast one.
 _VELOCITY_GAIN = 20
 # Training imitates another camera angle with a random skew, and another pose model with a random
 # offset of each joint, in body units. These are their standard deviations.
 _SKEW, _JOINT_OFFSET = 0.06, 0.03
-# It cuts off up to this share of a clip, and hides up to this many steps, so no one moment decides.
-_MOST_CROPPED, _MOST_HIDDEN = 0.3, 16
+# It cuts off up to this share of a clip, and hides up to this long, so no one moment decides.
+_MOST_CROPPED, _MOST_HIDDEN_S = 0.3, 4 / 3
 
 
 def cropped_at_random(features: Tensor, mask: Tensor) -> tuple[Tensor, Tensor]:
@@ -31,11 +34,11 @@ def cropped_at_random(features: Tensor, mask: Tensor) -> tuple[Tensor, Tensor]:
     return take_steps(features, (first + steps).minimum(lengths - 1)), steps < kept
 
 
-def partly_hidden(values: Tensor, mask: Tensor) -> Tensor:
+def partly_hidden(values: Tensor, mask: Tensor, fps: float) -> Tensor:
     place, share = torch.rand(2, len(mask), 1, device=mask.device)
     steps = torch.arange(mask.shape[1], device=mask.device)
     distances = (steps - place * mask.sum(1, keepdim=True)).abs()
-    return values.mul(distances.gt(share * _MOST_HIDDEN / 2).unsqueeze(2))
+    return values.mul(distances.gt(share * _MOST_HIDDEN_S * fps / 2).unsqueeze(2))
 
 
 def steps_seen(features: Tensor, mask: Tensor) -> Tensor:
@@ -54,14 +57,23 @@ def shaken(joints: Tensor, skew: float = _SKEW, offset: float = _JOINT_OFFSET) -
     return joints + offset * torch.randn_like(joints[:, :1])
 
 
-def kinematics(joints: Tensor) -> Tensor:
+def kinematics(joints: Tensor, fps: float = STEPS_A_SECOND) -> Tensor:
     """Batch x time x `KINEMATICS_WIDTH`."""
     hips = joints[:, :, HIPS].mean(2, keepdim=True)
-    velocities = joints.diff(dim=1, prepend=joints[:, :1]).mul_(_VELOCITY_GAIN).tanh_()
+    velocities = (joints - _earlier(joints, fps / STEPS_A_SECOND)).mul_(_VELOCITY_GAIN).tanh_()
     bones = joints - joints[:, :, PARENTS]
     directions = bones * (_squared_lengths(bones)[..., None] + 1e-4).rsqrt()
     parts = [each[:, :, _BODY] for each in (joints - hips, velocities, directions)]
     return torch.cat([*parts, hips], dim=2).flatten(2)
+
+
+def _earlier(joints: Tensor, frames: float) -> Tensor:
+    """As they were this many frames before. Before the clip began, they stood still."""
+    now = torch.arange(joints.shape[1], device=joints.device)
+    recent = joints[:, (now - math.floor(frames)).clamp(min=0)]
+    if not frames % 1:
+        return recent
+    return recent.lerp_(joints[:, (now - math.ceil(frames)).clamp(min=0)], frames % 1)
 
 
 def fill_gaps(skeletons: Tensor, mask: Tensor) -> Tensor:
@@ -97,7 +109,7 @@ def _median(values: Tensor, mask: Tensor) -> Tensor:
 
 def _in_body_units(joints: Tensor, mask: Tensor) -> Tensor:
     """From the hips' usual place, in the length from a shoulder to its ankle."""
-    bones = joints[:, :, _LONG_BONES] - joints[:, :, [PARENTS[joint] for joint in _LONG_BONES]]
+    bones = joints[:, :, LONG_BONES] - joints[:, :, [PARENTS[joint] for joint in LONG_BONES]]
     length = _median(_squared_lengths(bones), mask).sqrt().sum(1) / 2
     home = _median(joints[:, :, HIPS].mean(2), mask)
     return (joints - home[:, None, None]) / length.clamp(min=1e-3)[:, None, None, None]

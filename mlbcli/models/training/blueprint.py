@@ -21,6 +21,10 @@ class Blueprint:
     is_pose: bool = False
     # None is the head's own hidden size.
     hidden: int | None = None
+    # The rate of skeletons. Other features have none, nor has a run that counts time in frames.
+    fps: float | None = None
+    # How many pitchers it knows by name.
+    pitchers: int = 0
 
     @property
     def spec(self) -> HeadSpec:
@@ -35,6 +39,8 @@ class Blueprint:
     def make_head(self) -> MakeHead:
         make = (spec := self.spec).maker(self.task.per_step)
         assert make, "`head_for` refuses a head that does not suit its task."
+        if self.fps and spec.takes_rate:
+            make = partial(make, fps=self.fps)
         if self.hidden is None:
             return make
         if not spec.takes_hidden:
@@ -56,6 +62,6 @@ class Blueprint:
             check_contract(self.head, self.make_head, *sizes, self.task.per_step)
 
     def build(self, dropout: float = 0) -> "Model":
-        is_delivery = self.is_pose and not self.task.per_step
+        is_delivery = self.spec.reads_deliveries(self.task, self.is_pose)
         model = (self.spec.delivery_model if is_delivery else None) or self.spec.model
         return model(self, dropout)

@@ -4,8 +4,6 @@ Type and speed say much about each other, so each is a hint for the other in tra
 an input: prediction needs only the features.
 """
 
-from collections.abc import Iterator
-
 import torch
 from torch import Tensor, nn
 from torch.nn import functional
@@ -40,19 +38,22 @@ class Committee(Model):
             low, high = speeds.aminmax()
             self.speeds_mph.copy_(torch.linspace(low, high, SPEED_BINS))
 
-    def member_logits(self, features: Tensor, mask: Tensor) -> Iterator[Tensor]:
+    def member_logits(self, features: Tensor, mask: Tensor, pitchers: Tensor) -> list[Tensor]:
         """Each member's logits of the task, of the type and of the speed, side by side."""
         values, mask = self.inputs(features, mask)
-        for member in self.head:
-            with training_autocast(values.device, self.training):
-                logits = member(values, mask)
-            yield logits.float()
+        with training_autocast(values.device, self.training):
+            return [self.convolve(n, values, mask, pitchers).float() for n in range(MEMBERS)]
 
-    def logits(self, features: Tensor, mask: Tensor) -> Tensor:
-        return torch.stack(list(self.member_logits(features, mask))).mean(0)
+    def convolve(self, number: int, values: Tensor, mask: Tensor, pitchers: Tensor) -> Tensor:
+        return self.head[number](values, mask)
 
-    def forward(self, features: Tensor, mask: Tensor) -> Tensor:
-        return self._outputs(self.logits(features, mask))
+    def logits(self, features: Tensor, mask: Tensor, pitchers: Tensor) -> Tensor:
+        return torch.stack(self.member_logits(features, mask, pitchers)).mean(0)
+
+    def forward(self, features: Tensor, mask: Tensor, pitchers: Tensor | None = None) -> Tensor:
+        if pitchers is None:
+            pitchers = mask.new_zeros(len(mask), dtype=torch.long)
+        return self._outputs(self.logits(features, mask, pitchers))
 
     def _outputs(self, logits: Tensor) -> Tensor:
         own, _, speed = logits.split(self.sizes, dim=-1)
@@ -67,7 +68,8 @@ class Committee(Model):
 
     def training_losses(self, batch: Batch) -> tuple[Tensor, Tensor]:
         targets, losses = batch.rows(batch.targets), []
-        members = list(map(batch.rows, self.member_logits(batch.features, batch.mask)))
+        of_members = self.member_logits(batch.features, batch.mask, batch.pitchers)
+        members = list(map(batch.rows, of_members))
         for logits in members:
             own = self.task_loss(logits, targets, batch.hints, _LABEL_SMOOTHING)
             losses.append(own if self.task.per_step else own + self._hint_loss(logits, batch.hints))
@@ -83,13 +85,19 @@ class Committee(Model):
 
     def _hint_loss(self, logits: Tensor, hints: Tensor) -> Tensor:
         """Cross-entropy with an all-zero target is zero, so a clip without a hint adds nothing."""
-        types = (hints[:, :1] == torch.arange(TYPE_SLOTS, device=hints.device)).float()
-        of_type = functional.cross_entropy(logits.split(self.sizes, dim=1)[1], types)
+        of_type = functional.cross_entropy(logits.split(self.sizes, dim=1)[1], type_shares(hints))
         if self.task.form is Form.REGRESSION:
             return of_type
         of_speed = self._speed_loss(logits, hints)
         return of_speed if self.task.column == "type" else of_speed + of_type
 
     def _speed_loss(self, logits: Tensor, hints: Tensor) -> Tensor:
+        return functional.cross_entropy(logits[:, -SPEED_BINS:], self.speed_shares(hints))
+
+    def speed_shares(self, hints: Tensor) -> Tensor:
         nearness = -0.5 * ((hints[:, 1:] - self.speeds_mph) / _SPEED_BLUR_MPH) ** 2
-        return functional.cross_entropy(logits[:, -SPEED_BINS:], nearness.softmax(1).nan_to_num())
+        return nearness.softmax(1).nan_to_num()
+
+
+def type_shares(hints: Tensor) -> Tensor:
+    return (hints[:, :1] == torch.arange(TYPE_SLOTS, device=hints.device)).float()

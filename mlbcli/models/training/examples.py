@@ -26,6 +26,8 @@ class Example:
     target: NDArray[np.float32]
     # The number of the clip's pitch type, and its speed; NaN where they are not known.
     hints: tuple[float, float] = (math.nan, math.nan)
+    # The pitcher's number, from 1. With 0, the model does not know him.
+    pitcher: int = 0
 
 
 @dataclass(frozen=True)
@@ -34,6 +36,7 @@ class Batch:
     mask: Tensor
     targets: Tensor
     hints: Tensor
+    pitchers: Tensor
     # The places of the valid steps. Indexing by the mask would make the CPU wait for a GPU.
     valid: Tensor
 
@@ -70,6 +73,7 @@ class Loader:
             mask = mask_of(clips)
             targets = pad_sequence([torch.from_numpy(e.target) for e in chosen], batch_first=True)
             hints = torch.tensor([example.hints for example in chosen])
-            small = mask, targets, hints, mask.flatten().nonzero()[:, 0]
+            pitchers = torch.tensor([example.pitcher for example in chosen])
+            small = mask, targets, hints, pitchers, mask.flatten().nonzero()[:, 0]
             uploaded = (tensor.to(self.device, non_blocking=True) for tensor in small)
             yield Batch(pad_sequence(clips, batch_first=True), *uploaded)

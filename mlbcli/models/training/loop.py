@@ -148,7 +148,8 @@ class Trainer:
     def predict(self, examples: Sequence[Example]) -> Floats:
         """Rows x classes: a row for each clip, or for each step of each clip."""
         self.model.eval()
-        rows = [b.rows(self.model(b.features, b.mask)) for b in self._in_order(examples)]
+        batches = self._in_order(examples)
+        rows = [b.rows(self.model(b.features, b.mask, b.pitchers)) for b in batches]
         return torch.cat(rows).cpu().double().numpy()
 
     def _in_order(self, examples: Sequence[Example]) -> Iterator[Batch]:

@@ -7,6 +7,7 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 from mlbcli.models.heads.kinematics import (
+    STEPS_A_SECOND,
     body_joints,
     cropped_at_random,
     kinematics,
@@ -34,6 +35,7 @@ class Model(nn.Module):
         self.task, self.dropout, classes = blueprint.task, dropout, blueprint.classes
         self.takes_skeletons = blueprint.spec.takes_skeletons
         self.takes_kinematics = blueprint.takes_kinematics
+        self.fps = blueprint.fps or STEPS_A_SECOND
         width = blueprint.head_width
         self.head = self.build_head(blueprint, width)
         self.register_buffer("feature_mean", torch.zeros(width))
@@ -51,7 +53,7 @@ class Model(nn.Module):
         for clip in clips:
             if self.takes_kinematics:
                 whole = clip.new_ones(1, len(clip), dtype=torch.bool)
-                clip = kinematics(body_joints(clip[None], whole))[0]
+                clip = kinematics(body_joints(clip[None], whole), self.fps)[0]
             values = clip.double()
             steps += len(values)
             total += values.sum(0)
@@ -90,18 +92,18 @@ class Model(nn.Module):
             if self.training and not self.task.per_step:
                 values, mask = cropped_at_random(values, mask)
             joints = body_joints(values, mask)
-            values = kinematics(shaken(joints) if self.training else joints)
+            values = kinematics(shaken(joints) if self.training else joints, self.fps)
         values.sub_(self.feature_mean).mul_(self.feature_scale)
         values.clamp_(-LARGEST_DEVIATION, LARGEST_DEVIATION)
         if self.training and self.takes_kinematics:
-            values = partly_hidden(values, mask)
+            values = partly_hidden(values, mask, self.fps)
         if self.training and self.dropout:
             # Whole features drop out of a clip, which leaves its maxima and means unbiased.
             values.mul_(functional.dropout(torch.ones_like(values[:, :1]), self.dropout))
         return values, mask
 
-    def forward(self, features: Tensor, mask: Tensor) -> Tensor:
-        """Logits, or the predicted numbers."""
+    def forward(self, features: Tensor, mask: Tensor, pitchers: Tensor | None = None) -> Tensor:
+        """Logits, or the predicted numbers. Only a model of deliveries uses pitchers' numbers."""
         outputs: Tensor = self.head(*self.inputs(features, mask))
         return outputs * self.output_scale + self.output_offset
 

@@ -12,8 +12,8 @@ from mlbcli.core.devices import job_devices
 from mlbcli.core.errors import MlbError
 from mlbcli.core.names import POSE, Kind, Layout, PoseModel
 from mlbcli.core.options import BROADCAST_FRAME, Job, Posing
-from mlbcli.core.progress import Outcome, Reporter
-from mlbcli.core.records import DONE, Clip, Features, FeatureSet, Pose
+from mlbcli.core.progress import Outcome, Reporter, counted, listed
+from mlbcli.core.records import ASSUMED_LENGTH, DONE, Clip, Features, FeatureSet, Pose
 from mlbcli.running import workers
 from mlbcli.running.local_videos import verify_local
 from mlbcli.running.runner import RowUnit, record_clips, run_units
@@ -27,11 +27,12 @@ from mlbcli.video.pose import POSE_VERSION, skeleton
 from mlbcli.video.pose.framing import Framing
 from mlbcli.video.pose.imported import find_keypoints
 from mlbcli.video.pose.models import Finder
+from mlbcli.video.pose.rates import is_same_rate
 
 # Starting a process costs as much as tracking this many imported clips.
 _IMPORTS_PER_PROCESS = 100
-# Rates within this ratio of each other count as one.
-_SAME_RATE = 1.15
+# Keypoints that last this many times their clip suggest a wrong rate, and not rounded times.
+_OVERRUN = 1.15
 
 
 class _Ledger:
@@ -126,6 +127,7 @@ def import_poses(
     frame: skeleton.FrameSize | None,
     layout: Layout | None = None,
     rotate_degrees: int | None = None,
+    fps: float | None = None,
 ) -> Outcome:
     """Without `frame`, keypoints are in pixels of the clip's video, or else of a broadcast."""
     as_shares, ledger = frame == (1, 1), _Ledger(store, pose_set(None), job.force, may_switch=True)
@@ -133,9 +135,15 @@ def import_poses(
     sources = match_files(find_keypoints(path), snapshot.clips, job.selection, path, reporter)
     verify_local(snapshot, sources, reporter)
     sources = {snapshot.clips[clip.clip_id]: source for clip, source in sources.items()}
+    if not fps and (guessed := [c.clip_id for c in sources if ASSUMED_LENGTH in c.flags]):
+        raise MlbError(
+            f"The length of {counted(len(guessed), 'clip')} is not known ({listed(guessed, 2)}), "
+            "so neither is their keypoints' rate. Give it, as in --fps 30, or run mlb download."
+        )
     stated = None if as_shares else frame
     # Options count only when they are given, so that imports from before them stay done.
-    options = [each for each in (layout, rotate_degrees) if each is not None]
+    rate = fps and f"{fps:g} fps"
+    options = [each for each in (layout, rotate_degrees, rate) if each is not None]
     with store.writing(store.poses) as writer:
         for clip, source in sources.items():
             video = snapshot.videos[clip.video_id]
@@ -147,20 +155,33 @@ def import_poses(
                 file = store.root / video.path if video.status == DONE and video.path else None
                 framing = Framing(size, bool(stated), as_shares, file, rotate_degrees)
                 work = partial(read_keypoints, writer, clip, source, layout, framing)
-                units.append(RowUnit(row, work))
+                units.append(RowUnit(replace(row, fps=fps), work))
         count = min(job.cores, len(units) // _IMPORTS_PER_PROCESS + 1)
         ledger.run(units, workers.processes(count), reporter)
-    _name_mixed_rates(PoseSets(Snapshot(store)), reporter)
+    _name_rate(PoseSets(Snapshot(store)), list(sources), fps, reporter)
     return ledger.outcome
 
 
-def _name_mixed_rates(sets: FeatureSets, reporter: Reporter) -> None:
-    """They are not resampled, as clip times that are only rough would then mix rates that agree."""
-    rows = sets.current(pose_set(None))
-    rates = [row.steps / sets.snapshot.clips[key].length_s for key, row in rows.items()]
-    low, high = np.percentile(rates or [0], [5, 95])
-    if high > _SAME_RATE * low:
-        reporter.note(
-            f"By their clips' start and end, these poses have {low:.3g} to {high:.3g} frames a "
-            "second. Heads count time in frames, so they learn much better from one rate."
-        )
+def _name_rate(sets: FeatureSets, clips: list[Clip], fps: float | None, reporter: Reporter) -> None:
+    rows = sets.current(imported := pose_set(None))
+    if not (clips := [clip for clip in clips if clip.clip_id in rows]):
+        return
+    if fps:
+        reporter.note(f"Took the keypoints at {fps:g} fps, from each clip's start.")
+        timed = (clip for clip in clips if ASSUMED_LENGTH not in clip.flags)
+        over = [
+            c.clip_id for c in timed if (rows[c.clip_id].steps - 1) / fps > _OVERRUN * c.length_s
+        ]
+        if over:
+            reporter.note(
+                f"At that rate, they run on past the end of {counted(len(over), 'clip')}: "
+                f"{listed(over, 2)}. All their frames are kept."
+            )
+        return
+    rates = [sets.pose_rate(imported, clip) for clip in clips]
+    low, usual, high = np.percentile(rates, [5, 50, 95], method="nearest")
+    taken = f"{usual:.3g}" if is_same_rate(low, high) else f"{low:.3g} to {high:.3g}"
+    reporter.note(
+        f"Took the keypoints at {taken} fps, from their clips' start and end. "
+        "If that is wrong, import them again with --fps."
+    )

@@ -87,4 +87,6 @@ def read_keypoints(
     skeletons, frame = upright_skeletons(source.read(layout), framing)
     sightings = list(map(Sighting, skeletons))
     times_s = spread_steps(clip.start_s, clip.end_s, len(sightings))
+    if row.fps:
+        times_s = clip.start_s + np.arange(len(sightings), dtype=np.float64) / row.fps
     return _store(writer, row, sightings, times_s, frame)

@@ -9,7 +9,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from mlbcli.core.names import Part
+from mlbcli.core.errors import MlbError
+from mlbcli.core.names import Part, Until
 from mlbcli.experiments.new_runs import NEVER, in_classes, unscored_rows
 from mlbcli.experiments.runs import Predictions, RunSettings
 from mlbcli.experiments.task_inputs import TaskInputs
@@ -26,9 +27,12 @@ class _Reading:
 
     window: Window
     file: Path
+    fps: float | None
 
     def __call__(self) -> NDArray[Any]:
-        return self.window.read(self.file)
+        """A clip that lacks the window's moment is one empty frame, and gets the usual answer."""
+        features = self.window.read(self.file, self.fps)
+        return features if len(features) else np.zeros((1, features.shape[1]), features.dtype)
 
 
 class TaskData:
@@ -39,13 +43,18 @@ class TaskData:
         self.classes, self.learnt = inputs.classes_of(settings)
         types = Counter(clip.pitch_type for clip in view.clips[Part.TRAIN] if clip.pitch_type)
         numbers = {name: float(number) for number, (name, _) in enumerate(types.most_common())}
+        window = replace(view.window, until=settings.until)
+        pitchers = {name: n for n, name in enumerate(inputs.pitchers_of(settings), 1)}
         self.examples: dict[Part, list[Example]] = {part: [] for part in Part}
         self.rows: dict[Part, Predictions] = {}
         for part, clips in ((part, clips) for part, clips in view.clips.items() if clips):
             files = [
                 inputs.sets.file_of(settings.features, c, view.window.reads_tail) for c in clips
             ]
-            times_s = list(map(read_times, files)) if self.task.per_step else None
+            rates = [view.rates.get(clip.clip_id) for clip in clips]
+            times_s = None
+            if self.task.per_step:
+                times_s = list(map(window.times, map(read_times, files), rates))
             self.rows[part] = unscored_rows(inputs, clips, self.classes, times_s)
             targets = self.rows[part].targets[:, : self.learnt].astype(np.float32)
             each = (
@@ -53,9 +62,20 @@ class TaskData:
                 if times_s
                 else targets
             )
-            for clip, file, target in zip(clips, files, each, strict=True):
+            for clip, file, fps, target in zip(clips, files, rates, each, strict=True):
                 hints = numbers.get(clip.pitch_type or "", math.nan), clip.speed_mph or math.nan
-                self.examples[part].append(Example(_Reading(view.window, file), target, hints))
+                pitcher = pitchers.get(inputs.snapshot.merged(clip).pitcher or "", 0)
+                example = Example(_Reading(window, file, fps), target, hints, pitcher)
+                self.examples[part].append(example)
+        self.clips_unseen = self._count_unseen(settings.until) if settings.until else 0
+
+    def _count_unseen(self, until: Until) -> int:
+        unseen = {p: sum(not e.load().any() for e in own) for p, own in self.examples.items()}
+        if unseen[Part.TRAIN] == len(self.examples[Part.TRAIN]):
+            raise MlbError(
+                f"No training clip shows {until.phrase}. Check some with: mlb pose --preview CLIP"
+            )
+        return sum(unseen.values())
 
     def test_predictions(self, logits: Floats) -> Predictions:
         logits = in_classes(logits, self.classes, self.classes, NEVER)

@@ -37,7 +37,7 @@ def fit_run(
     card = new_card(
         inputs, settings, [FoldFacts(UsualAnswer.of(data.rows[Part.TRAIN].targets), {})]
     )
-    (blueprint := blueprint_of(settings, data.learnt)).check()
+    (blueprint := blueprint_of(card)).check()
     trainer = Trainer(blueprint, settings, device, loader)
     progress_of = fingerprint(asdict(settings), asdict(card.digests))
     checkpoint = _Checkpoint(draft.home / f"checkpoint-{progress_of}")
@@ -65,7 +65,9 @@ def fit_run(
     checkpoint.remove()
     history, best_epoch = trainer.progress.history, trainer.progress.best_epoch + 1
     card = replace(card, history=history, best_epoch=best_epoch, temperature=temperature)
-    finish_run(folder, inputs, replace(card, device=device), predictions)
+    finish_run(
+        folder, inputs, replace(card, device=device, clips_unseen=data.clips_unseen), predictions
+    )
 
 
 class _Checkpoint:

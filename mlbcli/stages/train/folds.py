@@ -27,6 +27,7 @@ def join_folds(inputs: TaskInputs, settings: RunSettings, folder: RunFolder) -> 
         new_card(inputs, settings, facts),
         history=list(map(_mean, zip(*(card.history for card in cards), strict=True))),
         best_epoch=median_low(card.best_epoch for card in cards),
+        clips_unseen=max(card.clips_unseen for card in cards),
         device=cards[0].device,
     )
     finish_run(folder, inputs, card, Predictions.joined(parts))

@@ -62,7 +62,7 @@ def _default_name(settings: RunSettings) -> str:
         _word(settings, "features"),
         settings.split,
     ]
-    options = ("folds", "recipe", "lr", "batch_size", "hidden", "dropout", "seed")
+    options = ("until", "folds", "recipe", "lr", "batch_size", "hidden", "dropout", "seed")
     chosen = [name for name in options if getattr(settings, name) != getattr(Training, name)]
     return "-".join([*words, *(_word(settings, name) for name in chosen)])
 
@@ -79,6 +79,8 @@ def name_among(name: str, settings: RunSettings, sweep: list[RunSettings]) -> st
 
 def _word(settings: RunSettings, option: str) -> str:
     value = settings.features.name if option == "features" else getattr(settings, option)
+    if option == "until":
+        value = f"until-{value}"
     if option == "head":  # It may be a file's path and a class.
         value = value.rpartition("/")[2]
     return safe_part(value) if isinstance(value, str) else f"{option.split('_')[0]}{value}"

@@ -20,6 +20,7 @@ from mlbcli.stages.train.folds import join_folds
 from mlbcli.stages.train.naming import claimed_folder
 from mlbcli.stages.train.units import FitUnit, Hardware, Shared
 from mlbcli.stages.train.watching import Watch, describe_epoch
+from mlbcli.video.pose.rates import is_same_rate
 
 # A worker takes as long to import torch as a small head takes for this many batches.
 _BATCHES_WORTH_A_PROCESS = 3000
@@ -117,6 +118,12 @@ class Sweep:
         notes = [f"Left out {counted(n, 'clip')} {which}." for which, n in lacking.items() if n]
         dropped = Counter(views[0].dropped.values())
         notes += [f"Left out {reason}: {count:,}." for reason, count in sorted(dropped.items())]
+        if fps := views[0].window.fps:
+            rates = (views[0].rates[clip_id] for clip_id in views[0].parts)
+            if others := sum(not is_same_rate(rate, fps) for rate in rates):
+                notes.append(
+                    f"Resampled the skeletons of {counted(others, 'clip')} to {fps:g} fps."
+                )
         if not all(view.clips[Part.VALIDATION] for view in views):
             notes.append(
                 "There are too few clips for a validation part, so the last epoch is kept."
@@ -140,6 +147,12 @@ class Sweep:
             if run.settings.folds:
                 join_folds(self.inputs(run.settings.task), run.settings, folder)
         card = RunFolder(folder.home).card
+        if card.clips_unseen and (until := run.settings.until):
+            self.reporter.note(
+                f"{run.name}: {until.phrase} was not found in "
+                f"{counted(card.clips_unseen, 'clip')}, of which it was shown nothing. "
+                "They still count in its scores."
+            )
         kept = f"kept epoch {card.best_epoch} of {run.settings.epochs}"
         self.reporter.note(
             f"{run.name}: {kept}, {describe_epoch(card.history[card.best_epoch - 1])}."

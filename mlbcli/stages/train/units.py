@@ -40,9 +40,11 @@ class Shared:
     def data(self, run: RunSettings) -> "TaskData":
         from mlbcli.stages.train.data import TaskData  # torch takes seconds to import.
 
-        key = run.task, run.features, run.split, run.games, *run.all_folds
+        inputs = self.experiments.inputs(run.task)
+        shown = run.features, run.until, tuple(inputs.pitchers_of(run))
+        key = run.task, *shown, run.split, run.games, *run.all_folds
         if key not in self._data:
-            self._data = {key: TaskData(self.experiments.inputs(run.task), run)}
+            self._data = {key: TaskData(inputs, run)}
         return self._data[key]
 
     def loader(self, features: FeatureSet, device: str, sharers: int) -> "Loader":

@@ -17,6 +17,9 @@ FrameSize = tuple[float, float]
 JOINTS = 18
 WIDTH = 3 * JOINTS
 NECK, SHOULDERS, HIPS, KNEES, ANKLES = 1, [2, 5], [8, 11], [9, 12], [10, 13]
+ELBOWS, WRISTS = [3, 6], [4, 7]
+# The bones that lead to these joints run from each shoulder down to its ankle.
+LONG_BONES = [8, 9, 10, 11, 12, 13]
 # Each joint's neighbour on the way to the neck.
 PARENTS = [1, 1, 1, 2, 3, 1, 5, 6, 2, 8, 9, 5, 11, 12, 0, 0, 14, 15]
 # Each joint's twin on the other side.

@@ -22,7 +22,7 @@ from mlbcli.core.records import FeatureSet
 from mlbcli.experiments.results import without_stream
 from mlbcli.experiments.task_inputs import Experiments, TaskInputs
 from mlbcli.models.backbones import catalogue
-from mlbcli.models.heads.catalogue import HEADS, features_named
+from mlbcli.models.heads.catalogue import HEADS, check_until, features_named
 from mlbcli.models.training.blueprint import Blueprint
 from mlbcli.running.selection import select_clips
 from mlbcli.store.features import FeatureSets
@@ -149,6 +149,7 @@ def check_plan(plan: Plan, reporter: Reporter, fetch_weights: bool) -> None:
     inputs.splits(run)
     finished = cache(plan.finished_runs)
     for each, own in plan.goal.runs.items():
+        check_until(each, inputs.task, each.features == POSE)
         # A finished run needs no head, so a user's own is neither looked for nor imported.
         if not each.head or each.head in HEADS or each not in finished():
             _check_head(inputs, each, own)

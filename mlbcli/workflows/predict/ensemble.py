@@ -2,18 +2,31 @@
 
 from collections import defaultdict
 from collections.abc import Sequence
-from dataclasses import dataclass
+from copy import copy
+from dataclasses import dataclass, replace
+from functools import cache
 from pathlib import Path
+from typing import Any
+
+from numpy.typing import NDArray
 
 from mlbcli.core.errors import MlbError
-from mlbcli.core.options import Encoding, Method
+from mlbcli.core.options import DEFAULT_FPS, Encoding, Method, Posing, rounded_rate
 from mlbcli.core.pinned import user_cache
 from mlbcli.core.progress import Reporter
+from mlbcli.core.records import FeatureSet
 from mlbcli.core.timeline import Timeline
 from mlbcli.experiments.runs import RunFolder
 from mlbcli.experiments.trained import TrainedRun
 from mlbcli.models.backbones import catalogue
 from mlbcli.models.heads.permission import matching_name
+from mlbcli.models.metrics.bootstrap import Floats
+from mlbcli.store.features import pose_set
+from mlbcli.video.pose.rates import is_same_rate
+
+OTHER_POSE_MODEL = (
+    "Two pose models differ in where they put each joint, so expect less than the run's test score."
+)
 
 
 @dataclass(frozen=True)
@@ -22,6 +35,23 @@ class Member:
     method: Method
     # The backbone's file or folder; None for pose.
     weights: Path | None
+    # Who throws, if the user said.
+    pitcher: str | None = None
+
+    @property
+    def features(self) -> FeatureSet:
+        """What is computed for it. Our own pose model stands in for imported keypoints."""
+        own = self.run.settings.features
+        return (
+            pose_set(self.method)
+            if isinstance(self.method, Posing) and own.method != self.method
+            else own
+        )
+
+    def logits(self, features: NDArray[Any]) -> Floats:
+        if isinstance(self.method, Posing):
+            return self.run.logits(features, self.method.fps, self.pitcher)
+        return self.run.logits(features)
 
 
 class Ensemble:
@@ -34,13 +64,23 @@ class Ensemble:
         device: str,
         reporter: Reporter,
         heads: Sequence[str] = (),
+        pitcher: str | None = None,
     ) -> None:
         """`heads` are the user's own, which the runs may import."""
         named = {folder: matching_name(folder.card.settings.head, heads) for folder in folders}
         if unused := [head for head in heads if head not in named.values()]:
             have = "; ".join(f'"{each.name}" has {each.card.settings.head}' for each in named)
             raise MlbError(f"No run has the head {unused[0]}: {have}. Mend --head.")
-        self.members = [_member(f, head, weights, device, reporter) for f, head in named.items()]
+        members = [_member(f, head, weights, device, reporter) for f, head in named.items()]
+        if pitcher and not any(member.run.pitchers for member in members):
+            reporter.note("These runs do not tell pitchers apart, so --pitcher changes nothing.")
+        self._note = cache(reporter.note)
+        self._take([replace(member, pitcher=pitcher) for member in members])
+        if self.is_synthetic:
+            reporter.note("SYNTHETIC: these runs learnt from drawings, and know no real broadcast.")
+
+    def _take(self, members: list[Member]) -> None:
+        self.members = members
         by_task = defaultdict(list)
         for member in self.members:
             by_task[member.run.task.name].append(member)
@@ -52,8 +92,6 @@ class Ensemble:
         self.detectors = [member for member in self.members if member.run.task.per_step]
         self.for_clips = [member for member in self.members if not member.run.task.per_step]
         self.by_task = {name: own for name, own in by_task.items() if not own[0].run.task.per_step}
-        if self.is_synthetic:
-            reporter.note("SYNTHETIC: these runs learnt from drawings, and know no real broadcast.")
 
     @property
     def is_synthetic(self) -> bool:
@@ -64,13 +102,45 @@ class Ensemble:
         return max(member.run.card.timing.clip_s for member in self.for_clips)
 
     def check_rate(self, video: Path, timeline: Timeline) -> None:
+        """Skeletons can be resampled to a run's rate, and other features cannot."""
         for member in self.members:
-            if not timeline.can_give(fps := member.method.fps):
+            run = member.run
+            if run.settings.features.is_pose and not run.fps:
                 raise MlbError(
-                    f"{video.name} has {timeline.average_fps:.4g} frames a second, and "
-                    f'"{member.run.name}" was trained at {fps:g} fps. '
+                    f'"{run.name}" does not record its frame rate, so it cannot be given a video. '
+                    "Train it again with --force."
+                )
+            if not run.fps and not timeline.can_give(fps := member.method.fps):
+                raise MlbError(
+                    f"{_too_slow(video, timeline, run, fps)} "
                     "Use a better copy, or a run of a lower frame rate."
                 )
+
+    def for_video(self, video: Path, timeline: Timeline) -> "Ensemble":
+        """With poses found at no higher rate than this video has."""
+        members = []
+        for member in self.members:
+            run, method = member.run, member.method
+            if not run.settings.features.method:
+                self._note(
+                    f'"{run.name}" learnt from imported keypoints, and is given those of '
+                    f"{Posing().model}. {OTHER_POSE_MODEL}"
+                )
+            if run.fps and not timeline.can_give(method.fps):
+                method = replace(method, fps=rounded_rate(timeline.average_fps))
+                if method.fps < run.fps and not is_same_rate(method.fps, run.fps):
+                    too_slow = _too_slow(video, timeline, run, run.fps)
+                    self._note(f"{too_slow} Its skeletons are interpolated, which blurs the arm.")
+            members.append(replace(member, method=method))
+        (adapted := copy(self))._take(members)
+        return adapted
+
+
+def _too_slow(video: Path, timeline: Timeline, run: TrainedRun, fps: float) -> str:
+    return (
+        f"{video.name} has {timeline.average_fps:.4g} frames a second, and "
+        f'"{run.name}" was trained at {fps:g} fps.'
+    )
 
 
 def _member(
@@ -82,6 +152,10 @@ def _member(
         method = features.method
     except ValueError as error:
         raise MlbError(f'The run.json of "{run.name}" is damaged: {error}.') from error
+    if not method and features.is_pose:
+        # People are followed best near the usual rate. A multiple of the run's keeps whole frames.
+        fps = run.fps or DEFAULT_FPS
+        method = Posing(fps=rounded_rate(fps * max(1, DEFAULT_FPS // fps)))
     if not method:
         raise MlbError(
             f'"{run.name}" was trained on the imported set "{features.name}", which mlb cannot '

@@ -54,7 +54,8 @@ class Prediction:
 @dataclass(frozen=True)
 class Findings:
     video: Path
-    index: FrameIndex
+    # None for keypoints.
+    index: FrameIndex | None
     span: Span
     # None without a detection run.
     events: list[Detection] | None

@@ -76,6 +76,7 @@ def predict(
 ) -> Findings:
     video = video.absolute()
     scanned, span = open_source(video, ensemble, request)
+    ensemble = ensemble.for_video(video, scanned.index.timeline)
     index, unread = scanned.index, list[Span]()
     features = [member.run.settings.features.fingerprint for member in ensemble.members]
     key = span, features, *scanned.corrections
@@ -120,7 +121,7 @@ def _pitches(
 def _logits(member: Member, file: Path | MlbError) -> Floats:
     if isinstance(file, MlbError):
         raise file
-    return member.run.logits(read_features(file, member.run.card.window.reads_tail))
+    return member.logits(read_features(file, member.run.card.window.reads_tail))
 
 
 def _failed(spans: Sequence[Span], files: list[Path | MlbError]) -> list[Span]:
@@ -218,9 +219,15 @@ def _read_clips(
         except MlbError as error:
             clip.error = str(error)
             continue
-        run = members[0].run
-        values = to_scores(run.task.form, np.mean(logits, axis=0))[0].tolist()
-        _fill(clip, run.task, dict(zip(run.classes, values, strict=True)), threshold)
+        fill_answer(clip, members, logits, threshold)
+
+
+def fill_answer(
+    clip: Prediction, members: list[Member], logits: list[Floats], threshold: float
+) -> None:
+    run = members[0].run
+    values = to_scores(run.task.form, np.mean(logits, axis=0))[0].tolist()
+    _fill(clip, run.task, dict(zip(run.classes, values, strict=True)), threshold)
 
 
 def _fill(clip: Prediction, task: Task, scores: dict[str, float], threshold: float) -> None:

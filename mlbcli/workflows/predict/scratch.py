@@ -53,7 +53,7 @@ class ScratchWorkspace:
         self, member: Member, spans: Sequence[Span], peers: list[Member]
     ) -> list[Path | MlbError]:
         """For each span, its features or why it has none. `peers` will be asked about them too."""
-        wanted, store = member.run.settings.features, Store(self.folder / _frames(member))
+        wanted, store = member.features, Store(self.folder / _frames(member))
         # Clips of one kind share their chunks. Only a workspace with negatives computes tails.
         kind = Kind.NEGATIVE if member.run.card.window.reads_tail else Kind.CONTINUOUS
         clip_of = partial(Clip, kind=kind, video_id=_VIDEO_ID)

@@ -12,6 +12,7 @@ from mlbcli.store.files import file_name, rewriting, shortened
 from mlbcli.video.media.cut import cut_clip
 from mlbcli.video.media.decode import read_video
 from mlbcli.video.media.drawn import write_movie
+from mlbcli.video.media.frame_index import FrameIndex
 from mlbcli.video.media.lettering import banner
 from mlbcli.video.media.pictures import Pixels, rgb_pictures
 from mlbcli.video.media.sound import read_sound
@@ -22,6 +23,7 @@ _SMALLEST_TEXT = 10
 
 
 def write_overlay(found: Findings, path: Path, reporter: Reporter) -> None:
+    assert found.index, "Keypoints have no pictures."
     timeline, rows = found.index.timeline, found.rows
     numbers = timeline.whole_frames()
     numbers = numbers[within(timeline.times[numbers] / SECOND, *found.span)]
@@ -29,9 +31,9 @@ def write_overlay(found: Findings, path: Path, reporter: Reporter) -> None:
         numbers = np.array(timeline.frames_between(*found.span))
     starts_s, ends_s = np.array([(row.start_s, row.end_s) for row in rows]).reshape(-1, 2).T
 
-    def drawn() -> Iterator[tuple[float, Pixels]]:
+    def drawn(index: FrameIndex) -> Iterator[tuple[float, Pixels]]:
         with (
-            read_video(found.video, found.index) as video,
+            read_video(found.video, index) as video,
             reporter.progress("overlay", len(numbers), "frames") as advance,
         ):
             pictures = rgb_pictures(video, numbers, _LARGEST_SHORT_SIDE)
@@ -46,11 +48,12 @@ def write_overlay(found: Findings, path: Path, reporter: Reporter) -> None:
                 yield time_s, picture
 
     with rewriting(path) as draft:
-        write_movie(draft, drawn(), timeline.average_fps)
+        write_movie(draft, drawn(found.index), timeline.average_fps)
 
 
 def write_clips(found: Findings, folder: Path, reporter: Reporter) -> None:
     """Exact cuts, with sound, named by video, start and labels. A damaged row has none."""
+    assert found.index, "Keypoints have no pictures."
     timeline = found.index.timeline
     rows = [row for row in found.rows if not timeline.damage_in(row.start_s, row.end_s)]
     with (
