@@ -10,7 +10,7 @@ from typing import Annotated
 import typer
 
 from mlbcli import __version__
-from mlbcli.cli import chains, data, features, frames, looking, models, overview, predict
+from mlbcli.cli import chains, data, features, frames, looking, models, overview, pitches, predict
 from mlbcli.core import systems
 from mlbcli.core.errors import MlbError, StopStage
 
@@ -53,13 +53,15 @@ def root_options(
     \b
     The whole job, from an empty folder to a table:
       mlb run
+    Every pitch in a video of your own:
+      mlb pitches VIDEO
     """
     if problem := systems.unsupported():
         raise MlbError(problem)
     context.obj = root and root.expanduser()
 
 
-for module in (chains, data, frames, features, models, predict, looking, overview):
+for module in (chains, pitches, data, frames, features, models, predict, looking, overview):
     app.add_typer(module.commands)
 
 

@@ -99,7 +99,12 @@ def pose(
     layout: k.JointOrder = None,
     rotate: k.Rotate = None,
     preview: Annotated[
-        str | None, Option(metavar="CLIP", help="Write a video of this clip's tracks.")
+        list[str] | None,
+        Option(metavar="CLIP", help="Write a video of this clip's tracks. Several make a sheet."),
+    ] = None,
+    sheet: Annotated[
+        Path | None,
+        Option(metavar="FILE", help="Write a .png with a row for each previewed or chosen clip."),
     ] = None,
     output: Annotated[
         Path | None, Option(metavar="FILE", help="The preview; by default, in previews/.")
@@ -111,29 +116,39 @@ def pose(
 ) -> None:
     """Find or import the pitcher's skeleton in each pitch clip.
 
-    The result is the feature set "pose", at 25 frames a second by default. With --import, --fps is
-    the keypoints' own rate; without it, their frames are spread evenly over each clip.
+    The result is the feature set "pose", at 25 frames a second by default. From video, it also
+    stores each release and the set "ball". With --import, --fps is the keypoints' own rate; without
+    it, their frames are spread evenly over each clip.
 
     Example: mlb pose --limit 20
     """
     from mlbcli.stages.pose.stage import find_poses, import_poses
     from mlbcli.video.pose.models import revision_of
 
-    if path and (model or job.cluster or preview):
-        raise MlbError("--import takes finished keypoints: no --model, --cluster or --preview.")
+    if path and (model or job.cluster or preview or sheet):
+        raise MlbError(
+            "--import takes finished keypoints: no --model, --cluster, --preview or --sheet."
+        )
     if not path and (frame_size or layout or rotate is not None):
         raise MlbError("--frame-size, --layout and --rotate go with --import.")
-    if output and not preview:
-        raise MlbError("--output goes with --preview.")
+    if output and (sheet or not preview):
+        raise MlbError("--output goes with --preview, and --sheet names its own file.")
+    if preview and (len(preview) > 1 or (output and output.suffix.lower() in (".png", ".jpg"))):
+        sheet = sheet or output or store.root / "previews" / "pose.png"
     chosen = model or PoseModel.BLAZEPOSE
     request = Posing(chosen, fps or DEFAULT_FPS, revision_of(chosen))
+    asked = request if model or fps else None
     if path:
         frame, degrees = k.frame_of(frame_size), k.degrees_of(rotate)
         reporter.conclude(import_poses(store, job, reporter, path, frame, layout, degrees, fps))
+    elif sheet:
+        from mlbcli.stages.pose.preview import write_pose_sheet
+
+        for page in write_pose_sheet(store, job, reporter, asked, preview or [], sheet):
+            reporter.done(f"Wrote {page}")
     elif preview:
         from mlbcli.stages.pose.preview import write_preview
 
-        asked = request if model or fps else None
-        reporter.done(f"Wrote {write_preview(store, job, reporter, asked, preview, output)}")
+        reporter.done(f"Wrote {write_preview(store, job, reporter, asked, preview[0], output)}")
     else:
         reporter.conclude(find_poses(store, job, reporter, request))

@@ -1,6 +1,5 @@
 """The command that puts trained runs to use."""
 
-from enum import StrEnum
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -8,7 +7,9 @@ from typer import Argument, Option, Typer
 
 from mlbcli.cli import keypoint_options as k
 from mlbcli.cli import parameters as p
+from mlbcli.cli import video_options as v
 from mlbcli.cli.groups import command
+from mlbcli.cli.video_options import Form
 from mlbcli.core.errors import MlbError, StopStage
 from mlbcli.core.options import Job
 
@@ -17,13 +18,6 @@ if TYPE_CHECKING:
     from mlbcli.workflows.predict.findings import Findings
 
 commands = Typer()
-
-
-class Form(StrEnum):
-    TABLE = "table"
-    JSON = "json"
-    CSV = "csv"
-    VTT = "vtt"
 
 
 @command(commands)
@@ -52,10 +46,8 @@ def predict(
     clips: Annotated[
         Path | None, Option(metavar="DIR", help="Cut each pitch or event into this folder.")
     ] = None,
-    start: Annotated[
-        str | None, Option(metavar="TIME", help="Begin here, in seconds or as 1:02:03.")
-    ] = None,
-    end: Annotated[str | None, Option(metavar="TIME", help="Stop here.")] = None,
+    start: v.Start = None,
+    end: v.End = None,
     threshold: Annotated[
         float,
         Option(min=0, max=1, callback=p.a_number, metavar="P", help="The least score of a label."),
@@ -75,49 +67,39 @@ def predict(
     frame_size: k.FrameSize = None,
     layout: k.JointOrder = None,
     rotate: k.Rotate = None,
-    force: Annotated[bool, Option("--force", help="Replace the --output file.")] = False,
+    force: v.Force = False,
     workers: p.Workers = None,
     device: p.Device = "auto",
 ) -> None:
     """Run trained runs on any video, or on keypoints.
 
-    A clip gives its scores, type and speed. With a detect run, a broadcast gives its events; with
-    other runs too, a log of its pitches. --fps, --frame-size, --layout and --rotate describe
-    keypoints.
+    A clip gives its scores, type and speed. A broadcast gives a log of its pitches, and with a
+    detect run its events. --fps, --frame-size, --layout and --rotate describe keypoints.
 
     Example: mlb predict game.mp4 --run detect --run type --run speed --output log.csv
     """
-    from mlbcli.annotations.numbers import NumberReader
     from mlbcli.experiments.runs import find_run
-    from mlbcli.video.media.drawn import check_replaceable
 
-    form = _chosen_form(Form.JSON if as_json else form, output, force)
+    form = v.chosen_form(
+        Form.JSON if as_json else form, output, force, Form.JSON, Form.CSV, Form.VTT
+    )
     videos = list(dict.fromkeys(videos))
     of_keypoints = [path for path in videos if k.holds_keypoints(path)]
     if of_keypoints and (overlay or clips or form is Form.VTT):
         raise MlbError(f"{of_keypoints[0]} is no video, so it has no --overlay, --clips or WebVTT.")
     if not of_keypoints and (fps or frame_size or layout or rotate is not None):
         raise MlbError("--fps, --frame-size, --layout and --rotate go with files of keypoints.")
-    if len(videos) > 1 and (overlay or form is Form.VTT):
-        raise MlbError("--overlay and WebVTT are for one video. Run the command once for each.")
-    if clips and len({video.stem for video in videos}) < len(videos):
-        raise MlbError("Two videos have one name, so their --clips would too. Rename one.")
-    if overlay:
-        check_replaceable(overlay)
-        if overlay.resolve() == videos[0].resolve():
-            raise MlbError(f"{overlay} is the video itself. Choose another name.")
-    times = NumberReader([start or "", end or ""], ",")
-    start_s = times.seconds(start or "0", "start")
-    end_s = times.seconds(end, "end") if end else None
+    if len(videos) > 1 and form is Form.VTT:
+        raise MlbError("WebVTT is for one video. Run the command once for each.")
+    v.check_movies(videos, overlay, clips)
+    start_s, end_s = v.times_s(start, end)
     folders = [find_run(store.root, name) for name in runs]
 
     from mlbcli.workflows.predict import keypoints, run
     from mlbcli.workflows.predict.ensemble import Ensemble
     from mlbcli.workflows.predict.videos import write_clips, write_overlay
 
-    # A folder that cannot be made must show now, and not after an hour's work.
-    for folder in filter(None, (clips, output and output.parent, overlay and overlay.parent)):
-        folder.mkdir(parents=True, exist_ok=True)
+    v.make_folders(clips, output, overlay)
     ensemble = Ensemble(folders, weights or [], device, reporter, heads or [], pitcher)
     described = keypoints.KeypointOptions(fps, k.frame_of(frame_size), layout, k.degrees_of(rotate))
     if of_keypoints:
@@ -146,16 +128,6 @@ def predict(
     for path in filter(None, (output, clips, overlay)):
         reporter.done(f"Wrote {path}")
     reporter.warn(problems)
-
-
-def _chosen_form(form: Form | None, output: Path | None, force: bool) -> Form:
-    if output is None:
-        return form or Form.TABLE
-    named = output.suffix.lower()[1:]
-    if named not in (Form.JSON, Form.CSV, Form.VTT) or (form and form != named):
-        raise MlbError(f"{output} must end in .json, .csv or .vtt, as the format that you want.")
-    p.check_free(output, force)
-    return Form(named)
 
 
 def _emit(

@@ -97,7 +97,7 @@ class Layout(StrEnum):
 
 
 # The name of the skeletons' feature set, and its stream.
-POSE = "pose"
+POSE, BALL = "pose", "ball"
 
 ACTIVITIES = ("ball", "strike", "swing", "hit", "foul", "in play", "bunt", "hit by pitch")
 PITCH_TYPES = ("fastball", "sinker", "slider", "changeup", "curveball", "knucklecurve")

@@ -4,7 +4,7 @@ from collections.abc import Container
 from dataclasses import dataclass, field
 from enum import StrEnum
 
-from mlbcli.core.names import POSE, Crop, Kind, PoseModel, Stream
+from mlbcli.core.names import BALL, POSE, Crop, Kind, PoseModel, Stream
 from mlbcli.core.options import Encoding, Method, Posing, fingerprint
 
 
@@ -196,11 +196,19 @@ class FeatureSet:
         return self.stream == POSE
 
     @property
+    def is_ball(self) -> bool:
+        return self.stream == BALL
+
+    @property
+    def is_of_pose_stage(self) -> bool:
+        return self.is_pose or self.is_ball
+
+    @property
     def method(self) -> Method | None:
         """None if the set was imported."""
         if not self.backbone or not self.fps:
             return None
-        if self.is_pose:
+        if self.is_of_pose_stage:
             return Posing(PoseModel(self.backbone), self.fps, self.weights)
         return Encoding(self.backbone, Stream(self.stream or ""), self.fps, self.stride)
 
@@ -223,6 +231,14 @@ class Pose(Features):
     frame_height: float = 0
     # Of imported keypoints, if it was stated.
     fps: float | None = None
+    # Of the clip's clearest pitch, if the poses were found in its video. Times are the video's.
+    release_s: float | None = None
+    hand: str | None = None
+    tempo: float | None = None
+    flight_s: float | None = None
+    speed_mph: float | None = None
+    # The share of that delivery which the skeleton covers.
+    delivery_seen: float | None = None
 
 
 @dataclass(frozen=True, kw_only=True)

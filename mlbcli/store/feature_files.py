@@ -2,7 +2,7 @@
 
 A backbone that sees context also stores a tail: the features of the clip's last seconds alone.
 Cropping its whole-clip features would not hide the clip's length, as they show where it began.
-A pose file also holds the tracks of everyone in the clip.
+A pose file also holds its tracks and, if it was made from video, the ball's path in pixels.
 """
 
 from pathlib import Path
@@ -19,9 +19,14 @@ _TRACKS = "track_"
 
 
 def encode_features(
-    whole: TimedSteps, tail: TimedSteps | None = None, tracks: dict[str, NDArray[Any]] | None = None
+    whole: TimedSteps,
+    tail: TimedSteps | None = None,
+    tracks: dict[str, NDArray[Any]] | None = None,
+    ball: NDArray[np.float64] | None = None,
 ) -> bytes:
     arrays = {_TRACKS + name: np.ascontiguousarray(array) for name, array in (tracks or {}).items()}
+    if ball is not None:
+        arrays["ball"] = ball
     for prefix, steps in (("", whole), ("tail_", tail)):
         if steps:
             arrays[f"{prefix}features"] = np.ascontiguousarray(steps[0])
@@ -45,3 +50,8 @@ def read_times(path: Path, tail: bool = False) -> NDArray[np.float64]:
 
 def read_tracks(path: Path) -> dict[str, NDArray[Any]]:
     return {name: _read(path, _TRACKS + name) for name in ("frames", "ids", "skeletons")}
+
+
+def read_ball(path: Path) -> NDArray[np.float64]:
+    """Rows of time, x and y."""
+    return _read(path, "ball")

@@ -9,13 +9,14 @@ from pathlib import Path
 from typing import TypeVar
 
 from mlbcli.core.errors import MlbError
-from mlbcli.core.names import POSE, Crop, Kind, Stream
+from mlbcli.core.names import BALL, POSE, Crop, Kind, Stream
 from mlbcli.core.options import Encoding, Extraction, Posing, fingerprint
 from mlbcli.core.progress import listed
 from mlbcli.core.records import DONE, IMPORTED_POSES, Clip, Features, FeatureSet, Pose
 from mlbcli.store.files import file_name, is_intact
 from mlbcli.store.frame_rows import FrameRows
 from mlbcli.store.snapshot import Group, Outputs, Snapshot
+from mlbcli.video.pitching import BALL_COLUMNS
 from mlbcli.video.pose import POSE_VERSION, skeleton
 
 FeatureRow = TypeVar("FeatureRow", bound=Features)
@@ -38,8 +39,15 @@ def pose_set(request: Posing | None) -> FeatureSet:
     )
 
 
+def ball_set(request: Posing) -> FeatureSet:
+    """`mlb pose` makes it beside the skeletons."""
+    poses, width = pose_set(request), len(BALL_COLUMNS)
+    own = fingerprint(BALL, poses.fingerprint)
+    return replace(poses, name=BALL, fingerprint=own, width=width, stream=BALL, framewise=False)
+
+
 def _kind(known: FeatureSet) -> str:
-    return POSE if known.is_pose else "computed" if known.method else "imported"
+    return known.name if known.is_of_pose_stage else "computed" if known.method else "imported"
 
 
 class FeatureSets(Outputs[Features]):
@@ -77,7 +85,7 @@ class FeatureSets(Outputs[Features]):
                 return method.command
             if known.is_pose:
                 return "mlb pose --import PATH"
-        elif name == POSE:
+        elif name in (POSE, BALL):
             return Posing().command
         elif typed := re.fullmatch(r"(.+)-(rgb|flow)-(\d+(?:\.\d+)?)(?:-stride(\d+))?", name):
             stride = int(typed[4]) if typed[4] else None
@@ -147,7 +155,7 @@ class FeatureSets(Outputs[Features]):
         """Nothing finished is overwritten: other settings or `inputs` give another path."""
         origin = self.snapshot.origin(clip, imported := not feature_set.method)
         version = fingerprint(origin, *inputs) if inputs else origin
-        top = "poses" if feature_set.is_pose else f"features/{file_name(feature_set.name)}"
+        top = "poses" if feature_set.is_of_pose_stage else f"features/{file_name(feature_set.name)}"
         name = f"{file_name(clip.clip_id)}.{version[:8]}.safetensors"
         return row_type(
             name=feature_set.name,
@@ -174,7 +182,7 @@ class FeatureSets(Outputs[Features]):
         }
 
     def groups(self) -> list[Group[Features]]:
-        own = [name for name, known in sorted(self.sets.items()) if not known.is_pose]
+        own = [name for name, known in sorted(self.sets.items()) if not known.is_of_pose_stage]
         groups = [Group(name, self.command(name), self.all_rows(self.sets[name])) for name in own]
         return groups if self.sets else [Group("", "mlb features", {})]
 
@@ -208,7 +216,7 @@ class FeatureSets(Outputs[Features]):
         left = {row.set_fingerprint for row in rows}
         with self.store.changing_feature_sets() as stored:
             for name, known in list(stored.items()):
-                is_own = known.is_pose == self.holds_poses
+                is_own = known.is_of_pose_stage == self.holds_poses
                 if is_own and known.method and known.fingerprint not in left:
                     del stored[name]
             if IMPORTED_POSES in left:
@@ -221,7 +229,14 @@ class PoseSets(FeatureSets):
     holds_poses = True
 
     def groups(self) -> list[Group[Features]]:
-        if (known := self.sets.get(POSE)) is None or not known.is_pose:
-            return []
-        label, rows = known.backbone or "imported", self.all_rows(known)
-        return [Group(label, self.command(POSE), rows, (Kind.SEGMENTED,))]
+        own = (self.sets.get(name) for name in (POSE, BALL))
+        return [
+            Group(
+                BALL if known.is_ball else known.backbone or "imported",
+                self.command(known.name),
+                self.all_rows(known),
+                (Kind.SEGMENTED,),
+            )
+            for known in own
+            if known and known.is_of_pose_stage
+        ]

@@ -35,7 +35,8 @@ _ADDED_COLUMNS: dict[str, dict[str, Callable[[Fields], object]]] = {
     "features": {"imported": lambda row: f".{row['origin'][:8]}." not in row["path"]},
     "poses": {
         "imported": lambda row: row["set_fingerprint"] == IMPORTED_POSES,
-        "fps": lambda row: None,
+        **dict.fromkeys(("fps", "release_s", "hand", "tempo"), lambda row: None),
+        **dict.fromkeys(("flight_s", "speed_mph", "delivery_seen"), lambda row: None),
     },
 }
 

@@ -126,7 +126,8 @@ def _suitable_sets(inputs: TaskInputs, reporter: Reporter) -> list[FeatureSet]:
     """The sets that cover some of each kind of clip that the task uses."""
     inputs.check_answers()
     sets, task, suitable = inputs.sets, inputs.task, []
-    for _, known in sorted(sets.sets.items()):
+    # The ball's flight comes with every `mlb pose`, so it is trained on only when it is named.
+    for known in (known for _, known in sorted(sets.sets.items()) if not known.is_ball):
         covered = (inputs.snapshot.clips[clip_id] for clip_id in sets.current(known))
         if {clip.kind for clip in covered if task.uses(clip)}.issuperset(task.kinds):
             suitable.append(known)

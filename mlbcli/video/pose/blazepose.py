@@ -19,6 +19,11 @@ LEAST_SCORE = 0.5
 _BODY_POINTS, _HIP_CENTRE, _SCALE_POINT = 33, 33, 34
 # MediaPipe's crop is 1.25 times the circle around the hips that those two points give.
 _CIRCLE_TO_BOX = 1.25 / MARGIN
+_OUTPUTS = "Identity", "Identity_1", "Identity_3"
+# MediaPipe's settings: a kernel of 7 cells, and the least heat that may move a point.
+_HEAT_REACH, _LEAST_HEAT = 3, 0.5
+
+_Floats = NDArray[np.float32]
 
 
 class BlazePose:
@@ -33,21 +38,21 @@ class BlazePose:
         to_picture = _crop_matrix(region)
         flags = cv2.INTER_LINEAR | cv2.WARP_INVERSE_MAP
         crop = cv2.warpAffine(picture, to_picture, (SIDE, SIDE), flags=flags)
-        landmarks, score = self._run(np.divide(crop[None], 255, dtype=np.float32))
+        landmarks, heatmaps, score = self._run(np.divide(crop[None], 255, dtype=np.float32))
         if score < LEAST_SCORE:
             return None
-        points = landmarks[:, :2] @ to_picture[:, :2].T + to_picture[:, 2]
+        points = refined(landmarks[:, :2], heatmaps) @ to_picture[:, :2].T + to_picture[:, 2]
         inside = ((points >= 0) & (points < picture.shape[1::-1])).all(axis=1)
         confidence = expit(landmarks[:, 3]) * inside
         (x, y), (across, down) = points[_HIP_CENTRE], points[_SCALE_POINT] - points[_HIP_CENTRE]
         side = 2 * math.hypot(across, down) * _CIRCLE_TO_BOX
         return Estimate(
             np.column_stack([points, confidence])[:_BODY_POINTS].astype(np.float32),
-            Region(x, y, side, side, math.atan2(across, -down)),
+            Region(float(x), float(y), side, side, math.atan2(across, -down)),
         )
 
-    def _run(self, crop: NDArray[np.float32]) -> tuple[NDArray[np.float32], float]:
-        """39 x (x, y, z, visibility logit, presence logit), and whether there is a person."""
+    def _run(self, crop: _Floats) -> tuple[_Floats, _Floats, float]:
+        """39 x (x, y, z, visibility logit, presence logit), their heatmaps, and a person score."""
         if not hasattr(self.of_thread, "network"):
             with without_info_lines():
                 self.of_thread.network = Interpreter(model_content=self.weights, num_threads=1)
@@ -56,8 +61,23 @@ class BlazePose:
         network.set_tensor(network.get_input_details()[0]["index"], crop)
         network.invoke()
         outputs = {each["name"]: each["index"] for each in network.get_output_details()}
-        landmarks, score = (network.get_tensor(outputs[n]) for n in ("Identity", "Identity_1"))
-        return landmarks.reshape(-1, 5), score.item()
+        landmarks, score, heatmaps = (network.get_tensor(outputs[name]) for name in _OUTPUTS)
+        return landmarks.reshape(-1, 5), heatmaps[0], score.item()
+
+
+def refined(points: _Floats, heatmaps: _Floats) -> _Floats:
+    """MediaPipe's last step: each point moves to the centre of its heat nearby, if that is high."""
+    side = len(heatmaps)
+    cells = (points * side / SIDE).astype(int)
+    near = cells[..., None] + np.arange(-_HEAT_REACH, _HEAT_REACH + 1)
+    columns, rows = near[:, 0, None, :], near[:, 1, :, None]
+    is_inside = (columns >= 0) & (columns < side) & (rows >= 0) & (rows < side)
+    layers = np.arange(len(points))[:, None, None]
+    heat = expit(heatmaps[rows % side, columns % side, layers]) * is_inside
+    is_hot = (heat.max(axis=(1, 2)) >= _LEAST_HEAT) & is_inside[:, _HEAT_REACH, _HEAT_REACH]
+    sums = np.stack([(heat * places).sum(axis=(1, 2)) for places in (columns, rows, 1)], axis=1)
+    centres = sums[:, :2] / sums[:, 2:].clip(min=_LEAST_HEAT) * SIDE / side
+    return np.where(is_hot[:, None], centres, points).astype(np.float32)
 
 
 def _crop_matrix(region: Region) -> NDArray[np.float64]:

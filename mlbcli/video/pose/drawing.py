@@ -17,7 +17,7 @@ def draw_person(picture: Picture, skeleton: Skeletons, track: int, is_pitcher: b
     height, width, _ = picture.shape
     colour = _PITCHER if is_pitcher else _OTHERS[track % len(_OTHERS)]
     thickness = max(1, round(height / (200 if is_pitcher else 400)))
-    _draw_bones(picture, skeleton, to_pixels(skeleton, (width, height)), colour, thickness)
+    draw_skeleton(picture, skeleton, to_pixels(skeleton, (width, height)), thickness, colour)
     x, y = to_pixels(np.asarray(corners(skeleton)[0]), (width, height)).astype(int).tolist()
     name, size = "pitcher" if is_pitcher else str(track), max(0.35, height / 900)
     place = x, y - height // 25
@@ -30,16 +30,16 @@ def portrait(skeleton: Skeletons, width: int, height: int) -> Picture:
     low, high = corners(skeleton)
     scale = _PORTRAIT_SHARE * (frame / np.maximum(high - low, 1e-6)).min()
     pixels = (skeleton[:, :2] - (low + high) / 2) * scale + frame / 2
-    _draw_bones(picture, skeleton, pixels, _PITCHER, max(1, height // 50))
+    draw_skeleton(picture, skeleton, pixels, max(1, height // 50))
     return picture
 
 
-def _draw_bones(
+def draw_skeleton(
     picture: Picture,
     skeleton: Skeletons,
     pixels: NDArray[np.float64],
-    colour: tuple[int, int, int],
     thickness: int,
+    colour: tuple[int, int, int] = _PITCHER,
 ) -> None:
     points, seen = pixels.round().astype(int), is_seen(skeleton)
     for ends in BONES:

@@ -1,4 +1,4 @@
-"""What the detector and the pose models take and give."""
+"""What the pose models take and give."""
 
 from dataclasses import dataclass
 from typing import Protocol

@@ -5,7 +5,6 @@ import zipfile
 from dataclasses import dataclass
 from importlib.util import find_spec
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 from mlbcli.core.devices import resolve_device
 from mlbcli.core.errors import MlbError
@@ -13,9 +12,6 @@ from mlbcli.core.names import PoseModel
 from mlbcli.core.pinned import fetch_pinned, hub_weights, user_cache
 from mlbcli.video.pose import VITPOSE_REPOSITORY
 from mlbcli.video.pose.estimates import Estimator
-
-if TYPE_CHECKING:
-    from mlbcli.video.pose.detector import Detector
 
 # Google publishes BlazePose inside this wheel. Installing it would force numpy 1.
 BLAZEPOSE_WHEEL = (
@@ -28,42 +24,42 @@ _BLAZEPOSE_MEMBER = "mediapipe/modules/pose_landmark/pose_landmark_full.tflite"
 
 @dataclass(frozen=True)
 class Finder:
-    """Names a detector and a pose model on a device. It can be sent to a worker."""
+    """Names a pose model on a device. It can be sent to a worker."""
 
-    model: PoseModel
-    revision: str | None
-    device: str
+    model: PoseModel = PoseModel.BLAZEPOSE
+    revision: str | None = None
+    device: str = "cpu"
 
-    def get(self) -> tuple["Detector", Estimator]:
+    def get(self) -> Estimator:
         with _loading:
             if self not in _loaded:
                 _loaded[self] = self._load()
             return _loaded[self]
 
-    def _load(self) -> tuple["Detector", Estimator]:
-        check_installed()
-        from mlbcli.video.pose.detector import Detector
-
-        device = resolve_device(self.device)
+    def _load(self) -> Estimator:
+        check_installed(self.model)
         if self.model is PoseModel.VITPOSE:
             from mlbcli.video.pose.vitpose import VitPose
 
-            estimator: Estimator = VitPose(device, self.revision)
-        else:
-            from mlbcli.video.pose.blazepose import BlazePose
+            return VitPose(resolve_device(self.device), self.revision)
+        from mlbcli.video.pose.blazepose import BlazePose
 
-            estimator = BlazePose(_blazepose_weights(user_cache()))
-        return Detector(device), estimator
+        return BlazePose(_blazepose_weights(user_cache()))
 
 
 _loading = threading.Lock()
-_loaded: dict[Finder, tuple["Detector", Estimator]] = {}
+_loaded: dict[Finder, Estimator] = {}
 
 
-def check_installed() -> None:
-    if not find_spec("transformers") or not find_spec("ai_edge_litert"):
+def is_installed(model: PoseModel = PoseModel.BLAZEPOSE) -> bool:
+    return bool(find_spec("transformers" if model is PoseModel.VITPOSE else "ai_edge_litert"))
+
+
+def check_installed(model: PoseModel = PoseModel.BLAZEPOSE) -> None:
+    if not is_installed(model):
         raise MlbError(
-            "Finding poses needs the pose extra. In mlb's source folder, run: pip install '.[pose]'"
+            "Finding pitches and poses needs the pose extra. In mlb's source folder, run: "
+            "pip install '.[pose]'"
         )
 
 

@@ -20,16 +20,6 @@ _COST_OF_A_LOST_FRAME = 0.01
 
 
 @dataclass(frozen=True)
-class Sighting:
-    """Everyone in one frame, in any order. `shot` goes up at each camera cut."""
-
-    skeletons: Skeletons
-    shot: int = 0
-    # What a detector found here: rows of centre x, centre y, width and height, in frame heights.
-    boxes: NDArray[np.float64] | None = None
-
-
-@dataclass(frozen=True)
 class Tracks:
     """A row for each skeleton of a clip, in frame order."""
 
@@ -85,16 +75,14 @@ def distances(first: Skeletons, second: Skeletons, first_sizes: Skeletons) -> ND
     return relative
 
 
-def track(sightings: Iterable[Sighting]) -> Tracks:
-    """No id lasts across a camera cut. Within a shot, a lost person gets his id back."""
+def track(sightings: Iterable[Skeletons]) -> Tracks:
+    """Each frame has everyone in it, in any order. A lost person gets his id back."""
     rows: list[tuple[int, int]] = []
     skeletons = [np.empty((0, JOINTS, 3), np.float32)]
     live: list[_Track] = []
-    shot = count = 0
+    count = 0
     for frame, sighting in enumerate(sightings):
-        if sighting.shot != shot:
-            shot, live = sighting.shot, []
-        people = sighting.skeletons[is_seen(sighting.skeletons).any(axis=1)]
+        people = sighting[is_seen(sighting).any(axis=1)]
         matches = _match(live, people, frame)
         for number, skeleton in enumerate(people):
             if known := matches.get(number):

@@ -1,13 +1,15 @@
 """ViTPose. Its published weights have never been run here; only a small random network has."""
 
+from typing import Any
+
 import numpy as np
 import torch
 from numpy.typing import NDArray
 from transformers import VitPoseForPoseEstimation, VitPoseImageProcessor
 
+from mlbcli.core.pinned import explaining_hub_errors, quiet_transformers
 from mlbcli.video.pose import VITPOSE_REPOSITORY
 from mlbcli.video.pose.estimates import Estimate, Picture, Region
-from mlbcli.video.pose.hub import pretrained
 
 LEAST_SCORE = 0.3
 FEWEST_JOINTS = 6
@@ -15,11 +17,17 @@ FEWEST_JOINTS = 6
 _KEYPOINTS_TO_BOX = 1.2
 
 
+def _pretrained(kind: Any, repository: str, revision: str | None, **options: object) -> Any:
+    quiet_transformers()
+    with explaining_hub_errors(repository):
+        return kind.from_pretrained(repository, revision=revision, **options)
+
+
 class VitPose:
     def __init__(self, device: str, revision: str | None) -> None:
         self.device = device
-        self.processor = pretrained(VitPoseImageProcessor, VITPOSE_REPOSITORY, revision)
-        network = pretrained(
+        self.processor = _pretrained(VitPoseImageProcessor, VITPOSE_REPOSITORY, revision)
+        network = _pretrained(
             VitPoseForPoseEstimation, VITPOSE_REPOSITORY, revision, use_safetensors=True
         )
         self.network = network.eval().to(device)

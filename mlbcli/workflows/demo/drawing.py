@@ -18,10 +18,13 @@ from mlbcli.running import workers
 from mlbcli.store.files import rewriting
 from mlbcli.video.media.pictures import H264Writer, Pixels
 from mlbcli.video.pose.skeleton import JOINTS
+from mlbcli.workflows.demo import pitcher
 from mlbcli.workflows.demo.script import PITCH_S, PITCH_TYPES, RELEASE_S, Game, Pitch
 
 WIDTH, HEIGHT = 320, 180
 RATE = Fraction(60000, 1001)
+# A flight's time in seconds, times its speed in mph.
+_TO_THE_MITT = 42.1
 CUT_S, CARD_S = 2.7, 4.55
 _OUTCOMES_WITH_A_CUT = ("foul", "in play", "bunt")
 
@@ -29,6 +32,8 @@ Point = tuple[float, float]
 Colour = tuple[int, int, int]
 
 _WHITE, _SKIN, _BAT, _UMPIRE = (250, 250, 250), (225, 180, 145), (240, 200, 90), (25, 25, 30)
+# They are grey, so that the ball shows against them.
+_TROUSERS = (120, 120, 128)
 _TYPE_COLOURS = [(255, 0, 0), (255, 255, 0), (0, 255, 255), (0, 0, 255), (255, 0, 255), _WHITE]
 # OpenCV takes positions as integers with this many bits of fraction.
 _SUBPIXEL = 4
@@ -59,7 +64,7 @@ class _Figure(NamedTuple):
     def draw(self, image: Pixels, shirt: Colour) -> None:
         limb = round(self.height / 8)
         for ankle in self.ankles:
-            _line(image, self.hip, ankle, (215, 215, 220), limb)
+            _line(image, self.hip, ankle, _TROUSERS, limb)
         _line(image, self.hip, self.shoulder, shirt, 2 * limb)
         _line(image, self.head, self.head, _SKIN, round(1.7 * limb))
         _line(image, self.shoulder, self.hand, shirt, limb)
@@ -78,11 +83,9 @@ def _person(image: Pixels, feet: Point, height: float, shirt: Colour, *stance: f
     return figure.hand
 
 
-def _pitcher(pitch: Pitch, time_s: float) -> _Figure:
-    windup, follow = _ramp(time_s, 0.5, RELEASE_S - 0.5), _ramp(time_s, RELEASE_S, 0.5)
+def _pitcher(pitch: Pitch, time_s: float) -> pitcher.Floats:
     *_, arm_at_release = PITCH_TYPES[pitch.pitch_type]
-    arm = 270 - (270 - arm_at_release) * windup - 90 * follow
-    return _figure(_mound(pitch), 80, arm, 14 * windup, 90 - 14 * follow)
+    return pitcher.joints(_mound(pitch), time_s - RELEASE_S, arm_at_release)
 
 
 def _mound(pitch: Pitch) -> Point:
@@ -90,19 +93,13 @@ def _mound(pitch: Pitch) -> Point:
 
 
 def pitcher_keypoints(pitch: Pitch, fps: float) -> NDArray[np.float32]:
-    """Frames x 18 joints x 3, where he is drawn. These figures are no job for a pose model."""
+    """Frames x 18 joints x 3, where he is drawn. Importing them spares the demo minutes."""
     keypoints = np.zeros((round(PITCH_S * fps), JOINTS, 3), np.float32)
     times_s = spread_steps(0, PITCH_S, len(keypoints)) + 0.1 * pitch.jitter
     for frame, time_s in zip(keypoints, times_s, strict=True):
         if time_s > CUT_S and pitch.outcome in _OUTCOMES_WITH_A_CUT:
             break
-        _, (left, right), hip, shoulder, head, hand = _pitcher(pitch, time_s)
-        arm, right_leg, left_leg = (
-            np.linspace(*ends, 3) for ends in ((shoulder, hand), (hip, right), (hip, left))
-        )
-        frame[[0, 1, 2, 3, 4, 5, 8, 9, 10, 11, 12, 13]] = [
-            (*point, 1) for point in (head, shoulder, *arm, shoulder, *right_leg, *left_leg)
-        ]
+        frame[:] = pitcher.keypoints(_pitcher(pitch, time_s))
     return keypoints
 
 
@@ -138,7 +135,7 @@ class _Ballpark:
         sway = math.sin(time_s * 2)
         _person(image, (172, 96), 52, _UMPIRE, -80)
         _person(image, (205 + 8 * sway, 108), 62, self.away, -70)
-        _person(image, (118 - 6 * sway, 160), 80, self.home, -85, 3 * sway)
+        pitcher.draw(image, pitcher.joints((118 - 3 * sway, 160), PITCH_S, 0), self.home)
         return image
 
     def pitch(self, pitch: Pitch, time_s: float) -> Pixels:
@@ -146,27 +143,22 @@ class _Ballpark:
         if pitch.outcome in _OUTCOMES_WITH_A_CUT and time_s > CUT_S:
             return self._after_the_cut(pitch, time_s - CUT_S)
         image = self.plate.copy()
-        arrival_s = RELEASE_S + 45 / pitch.speed_mph
+        arrival_s = RELEASE_S + _TO_THE_MITT / pitch.speed_mph
         is_strike = pitch.outcome in ("called strike", "miss")
         calling = _ramp(time_s, 2.6, 0.3) - _ramp(time_s, 4.0, 0.4) if is_strike else 0
         _person(image, (166 - 10 * calling, 96), 52 + 14 * calling, _UMPIRE, 260 - 130 * calling)
         batter = self._batter(image, pitch, time_s, arrival_s)
 
-        _, across, down, arm_angle = PITCH_TYPES[pitch.pitch_type]
-        feet, pitcher = _mound(pitch), _pitcher(pitch, time_s)
-        pitcher.draw(image, self.home)
+        _, across, down, _ = PITCH_TYPES[pitch.pitch_type]
+        pitcher.draw(image, _pitcher(pitch, time_s), self.home)
         flown = (time_s - RELEASE_S) / (arrival_s - RELEASE_S)
-        if flown < 1:
-            off_the_plate = {"ball": (140.0, 108.0), "hit by pitch": batter}
-            target = off_the_plate.get(pitch.outcome, (178.0, 80.0))
-            origin, share = _reach((feet[0], feet[1] - 62), 30, arm_angle), max(flown, 0)
-            bend = 4 * share * (1 - share)
-            ball = (
-                origin[0] + (target[0] - origin[0]) * share - across * bend,
-                origin[1] + (target[1] - origin[1]) * share - down * bend,
-            )
-            ball = ball if flown > 0 else pitcher.hand
-            _line(image, ball, ball, _WHITE, 7)
+        if 0 <= flown < 1:
+            off_the_plate = {"ball": (160.0, 92.0), "hit by pitch": batter}
+            target = off_the_plate.get(pitch.outcome, (184.0, 80.0))
+            origin = pitcher.ball_in_hand(_pitcher(pitch, RELEASE_S))
+            bend = 4 * flown * (1 - flown) * np.array([across, down])
+            x, y = origin + (target - origin) * flown - bend
+            _line(image, (x, y), (x, y), _WHITE, 3)
         return image
 
     def _batter(self, image: Pixels, pitch: Pitch, time_s: float, arrival_s: float) -> Point:

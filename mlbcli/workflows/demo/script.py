@@ -25,12 +25,12 @@ _EACH_PART = ["ball", "ball", "called strike", "miss", "foul", "in play", "bunt"
 
 # Mean speed in mph; how far the ball breaks across and down; and the arm's angle at release.
 PITCH_TYPES = {
-    "fastball": (96, 0, 0, 80),
-    "sinker": (92, -10, 6, 55),
-    "slider": (87, 16, 4, 30),
-    "changeup": (83, -6, 12, 5),
-    "curveball": (77, 6, 26, 105),
-    "knucklecurve": (73, 18, 22, 130),
+    "fastball": (96, 0, 4, 45),
+    "sinker": (92, -5, 6, 33),
+    "slider": (87, 5, 9, 21),
+    "changeup": (83, -6, 10, 9),
+    "curveball": (77, 5, 17, 57),
+    "knucklecurve": (73, 9, 20, 69),
 }
 
 

@@ -9,7 +9,7 @@ from pathlib import Path
 
 from mlbcli.annotations.overlap import by_video
 from mlbcli.core.errors import MlbError
-from mlbcli.core.names import POSE, Crop, Stream
+from mlbcli.core.names import BALL, POSE, Crop, Stream
 from mlbcli.core.options import (
     DEFAULT_SIZE,
     Encoding,
@@ -85,7 +85,8 @@ class Plan:
 
     @cached_property
     def lacking_poses(self) -> dict[Posing, set[Clip]]:
-        known = self.sets.sets.get(POSE)
+        is_for_ball = any(run.features == BALL for run in self.goal.runs)
+        known = self.sets.sets.get(BALL if is_for_ball else POSE)
         return {m: self._unsettled(m, known) for m in self.clips if isinstance(m, Posing)}
 
     def _unsettled(self, method: Method, known: FeatureSet | None) -> set[Clip]:

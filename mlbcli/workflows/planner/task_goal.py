@@ -7,7 +7,7 @@ from functools import cache
 
 from mlbcli.core.devices import check_flow_device, job_devices
 from mlbcli.core.errors import MlbError
-from mlbcli.core.names import POSE, Crop, Stream
+from mlbcli.core.names import BALL, POSE, Crop, Stream
 from mlbcli.core.options import (
     DEFAULT_BACKBONE,
     DEFAULT_FPS,
@@ -58,8 +58,8 @@ def task_goal(
             f'The features are "{named}", so --backbone, --stream, --fps, --size, --crop and '
             "--stride do not apply."
         )
-    if named == POSE and POSE not in sets.sets:
-        methods: dict[str, Method | None] = {POSE: Posing()}
+    if named in (POSE, BALL) and named not in sets.sets:
+        methods: dict[str, Method | None] = {named: Posing()}
     elif named:
         methods = {named: sets.named(named).method}
     else:
@@ -89,7 +89,9 @@ def _begun(inputs: TaskInputs, run: TrainRequest, choice: FeatureChoice) -> list
                 usual = catalogue.backbone_named(known.method.backbone).stride
                 suits = choice.stride == (known.stride or usual)
         else:
-            suits = choice.is_open and set(kinds).issuperset(inputs.task.kinds)
+            suits = (
+                choice.is_open and not known.is_ball and set(kinds).issuperset(inputs.task.kinds)
+            )
         if suits:
             groups[group := without_stream(name)].append(known)
             covered[group] = max(covered[group], len(kinds))

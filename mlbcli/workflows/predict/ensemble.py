@@ -21,7 +21,7 @@ from mlbcli.experiments.trained import TrainedRun
 from mlbcli.models.backbones import catalogue
 from mlbcli.models.heads.permission import matching_name
 from mlbcli.models.metrics.bootstrap import Floats
-from mlbcli.store.features import pose_set
+from mlbcli.store.features import ball_set, pose_set
 from mlbcli.video.pose.rates import is_same_rate
 
 OTHER_POSE_MODEL = (
@@ -40,16 +40,14 @@ class Member:
 
     @property
     def features(self) -> FeatureSet:
-        """What is computed for it. Our own pose model stands in for imported keypoints."""
+        """What is computed for it. Today's pose model stands in for any other."""
         own = self.run.settings.features
-        return (
-            pose_set(self.method)
-            if isinstance(self.method, Posing) and own.method != self.method
-            else own
-        )
+        if not isinstance(self.method, Posing):
+            return own
+        return ball_set(self.method) if own.is_ball else pose_set(self.method)
 
     def logits(self, features: NDArray[Any]) -> Floats:
-        if isinstance(self.method, Posing):
+        if self.run.settings.features.is_pose:
             return self.run.logits(features, self.method.fps, self.pitcher)
         return self.run.logits(features)
 
@@ -125,6 +123,11 @@ class Ensemble:
                 self._note(
                     f'"{run.name}" learnt from imported keypoints, and is given those of '
                     f"{Posing().model}. {OTHER_POSE_MODEL}"
+                )
+            elif isinstance(method, Posing) and member.features != run.settings.features:
+                self._note(
+                    f'"{run.name}" learnt from the poses of an earlier mlb, whose joints lie a '
+                    "little differently. For its best, run mlb pose and train it again."
                 )
             if run.fps and not timeline.can_give(method.fps):
                 method = replace(method, fps=rounded_rate(timeline.average_fps))

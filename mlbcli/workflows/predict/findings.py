@@ -5,6 +5,7 @@ from pathlib import Path
 
 from mlbcli.core.timeline import Span
 from mlbcli.video.media.frame_index import FrameIndex
+from mlbcli.workflows.any_video import describe_damage
 
 
 @dataclass(frozen=True, order=True)
@@ -16,9 +17,9 @@ class Gap:
     damaged: bool
 
     def describe(self, video: Path) -> str:
-        times = f"from {self.start_s:.2f} to {self.end_s:.2f} s"
         if self.damaged:
-            return f"{video.name} is damaged {times}, so that gap was not read."
+            return describe_damage(video, self.start_s, self.end_s)
+        times = f"from {self.start_s:.2f} to {self.end_s:.2f} s"
         return f"{video.name} has no new frames {times}. That gap was read as a still picture."
 
 

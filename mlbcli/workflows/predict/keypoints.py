@@ -14,7 +14,7 @@ from mlbcli.video.pose.framing import Framing, upright_skeletons
 from mlbcli.video.pose.imported import KeypointSource, find_keypoints
 from mlbcli.video.pose.pitcher import find_pitcher
 from mlbcli.video.pose.skeleton import FrameSize, Skeletons
-from mlbcli.video.pose.tracking import Sighting, track
+from mlbcli.video.pose.tracking import track
 from mlbcli.workflows.predict.ensemble import OTHER_POSE_MODEL, Ensemble
 from mlbcli.workflows.predict.findings import Findings, Prediction
 from mlbcli.workflows.predict.run import (
@@ -111,6 +111,6 @@ def _answer(
 
 
 def _pitcher(people: Skeletons, frame: FrameSize) -> Skeletons:
-    tracks = track(sightings := list(map(Sighting, people)))
-    pitcher = find_pitcher(tracks, sightings, frame)
+    tracks = track(people)
+    pitcher = find_pitcher(tracks, len(people), frame)
     return tracks.through_time(pitcher, len(people)).reshape(len(people), -1)

@@ -1,6 +1,5 @@
 """From a video to its events and its pitches."""
 
-import math
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -8,7 +7,6 @@ from pathlib import Path
 import numpy as np
 
 from mlbcli.core.errors import MlbError
-from mlbcli.core.limits import MAX_TIME_S
 from mlbcli.core.options import Job
 from mlbcli.core.progress import Reporter, clock
 from mlbcli.core.timeline import Span, within, without
@@ -17,15 +15,19 @@ from mlbcli.models.metrics.events import propose, step_edges
 from mlbcli.models.metrics.scores import to_scores
 from mlbcli.models.tasks import Form, Task
 from mlbcli.store.feature_files import read_features, read_times
-from mlbcli.video.media.frame_index import FrameIndex, Scan
-from mlbcli.video.media.verify import verify
+from mlbcli.video.media.frame_index import FrameIndex
+from mlbcli.video.pose.models import is_installed
+from mlbcli.workflows.any_video import last_s, open_part
+from mlbcli.workflows.pitches.scan import Scanned, scanning
 from mlbcli.workflows.predict import layout
 from mlbcli.workflows.predict.ensemble import Ensemble, Member
 from mlbcli.workflows.predict.findings import Detection, Findings, Gap, Prediction
 from mlbcli.workflows.predict.scratch import ScratchWorkspace, scratch_workspace
 
-# Without detection, a video is one clip. Past both of these, it is surely more than one pitch.
+# Past both of these, a video is surely more than one pitch's clip.
 LONGEST_CLIP_S, MOST_CLIP_LENGTHS = 20, 4
+# The share of a clip that comes before the release. In MLB-YouTube, that is 4.7 of about 7 s.
+_BEFORE_RELEASE = 0.65
 
 
 @dataclass(frozen=True)
@@ -36,46 +38,12 @@ class PredictOptions:
     end_s: float | None = None
 
 
-def open_source(video: Path, ensemble: Ensemble, request: PredictOptions) -> tuple[Scan, Span]:
-    """Refuses a video that these runs cannot be asked about."""
-    if not video.is_file():
-        raise MlbError(f"There is no file {video}.")
-    if str(video).encode(errors="replace").decode() != str(video):
-        raise MlbError(
-            f"The name {str(video)!a} is not UTF-8, so it cannot be recorded. Rename it."
-        )
-    scanned = verify(video, may_be_damaged=True)
-    timeline = scanned.index.timeline
-    if scanned.shortfall and request.end_s is None:
-        raise MlbError(
-            f"{video.name} is incomplete: {scanned.shortfall}. Get a whole copy of it, or give "
-            f"--end {math.floor(timeline.duration_s)} for the part that is there."
-        )
-    ensemble.check_rate(video, timeline)
-    start_s = request.start_s
-    end_s = _last_s(scanned.index) if request.end_s is None else request.end_s
-    if end_s > timeline.duration_s and timeline.reaches(end_s):
-        end_s = _last_s(scanned.index)
-    if not start_s < end_s <= min(timeline.duration_s, MAX_TIME_S):
-        raise MlbError(
-            f"{start_s:g} to {end_s:g} s is not a part of {video.name}, which lasts "
-            f"{timeline.duration_s:.2f} s."
-        )
-    longest_s = math.inf if ensemble.detectors else MOST_CLIP_LENGTHS * ensemble.clip_s
-    if end_s - start_s > max(LONGEST_CLIP_S, longest_s):
-        raise MlbError(
-            f"{video.name} is {clock(end_s - start_s)} long, and these runs learnt from single "
-            f"pitches of {ensemble.clip_s:.3g} s. Add a --run of the detect task, or give --start "
-            "and --end."
-        )
-    return scanned, (start_s, end_s)
-
-
 def predict(
     video: Path, ensemble: Ensemble, request: PredictOptions, reporter: Reporter
 ) -> Findings:
     video = video.absolute()
-    scanned, span = open_source(video, ensemble, request)
+    scanned, span = open_part(video, request.start_s, request.end_s)
+    ensemble.check_rate(video, scanned.index.timeline)
     ensemble = ensemble.for_video(video, scanned.index.timeline)
     index, unread = scanned.index, list[Span]()
     features = [member.run.settings.features.fingerprint for member in ensemble.members]
@@ -85,8 +53,10 @@ def predict(
         if ensemble.detectors:
             events, unread = _events(scratch, ensemble.detectors, span, request.threshold)
         if ensemble.for_clips:
-            whole = [Prediction(*span)]
-            clips = whole if events is None else _pitches(events, ensemble, index, span)
+            if events is None:
+                clips = _deliveries(video, index, span, ensemble.clip_s, request.job, reporter)
+            else:
+                clips = _pitches(events, ensemble, index, span)
             for members in ensemble.by_task.values() if clips else ():
                 _read_clips(scratch, members, ensemble.for_clips, clips, request.threshold)
     gaps = _gaps(scratch.index, span, unread)
@@ -103,17 +73,36 @@ def _gaps(index: FrameIndex, span: Span, unread: list[Span]) -> list[Gap]:
     return sorted(damaged + [Gap(*still, damaged=False) for still in stills])
 
 
-def _last_s(index: FrameIndex) -> float:
-    return math.floor(index.timeline.duration_s * 1000) / 1000
+def _deliveries(
+    video: Path, index: FrameIndex, span: Span, clip_s: float, job: Job, reporter: Reporter
+) -> list[Prediction]:
+    """With no detect run, a long video's clips are laid around the pitches that it shows."""
+    length_s, whole = span[1] - span[0], [Prediction(*span)]
+    may_be_one = length_s <= max(LONGEST_CLIP_S, MOST_CLIP_LENGTHS * clip_s)
+    if length_s <= layout.WHOLE_UP_TO * clip_s or (may_be_one and not is_installed()):
+        return whole
+    with scanning([scanned := Scanned(video, index, span)], job, reporter):
+        if scanned.errors:
+            raise MlbError(scanned.errors[0])
+    if may_be_one and len(scanned.pitches) < 2:
+        return whole
+    if not scanned.pitches:
+        raise MlbError(
+            f"{video.name} is {clock(length_s)} long, and these runs learnt from single pitches of "
+            f"{clip_s:.3g} s, but no pitch was found in it. Add a --run of the detect task, or "
+            "give --start and --end."
+        )
+    spans = scanned.clip_spans(_BEFORE_RELEASE * clip_s, (1 - _BEFORE_RELEASE) * clip_s)
+    return [Prediction(*each) for each in spans]
 
 
 def _pitches(
     events: list[Detection], ensemble: Ensemble, index: FrameIndex, span: Span
 ) -> list[Prediction]:
     """A file of about one pitch's length is a clip already, unless it shows two."""
-    timing, last_s = ensemble.detectors[0].run.card.timing, _last_s(index)
-    found = layout.pitches(events, timing, ensemble.clip_s, last_s)
-    if span == (0, last_s) and last_s <= layout.WHOLE_UP_TO * ensemble.clip_s and len(found) < 2:
+    timing, video_s = ensemble.detectors[0].run.card.timing, last_s(index)
+    found = layout.pitches(events, timing, ensemble.clip_s, video_s)
+    if span == (0, video_s) and video_s <= layout.WHOLE_UP_TO * ensemble.clip_s and len(found) < 2:
         return [replace(found[0] if found else Prediction(*span, []), start_s=0, end_s=span[1])]
     return found
 

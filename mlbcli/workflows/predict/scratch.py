@@ -73,9 +73,10 @@ class ScratchWorkspace:
                 f'"{member.run.name}" was trained on features of another version of mlb. '
                 "Train it again."
             )
-        rows = sets.current(wanted)
+        rows, tried = sets.current(wanted), sets.tried(wanted)
+        failures = {key: row.error for key, row in tried.items()} | outcome.failures
         return [
-            store.root / rows[key].path if key in rows else MlbError(outcome.failures[key])
+            store.root / rows[key].path if key in rows else MlbError(failures[key])
             for key in (clip.clip_id for clip in clips)
         ]
 

@@ -1,13 +1,15 @@
-"""The real detector and pose model, on real footage."""
+"""The real pose model, on real footage."""
 
 import numpy as np
+import pandas as pd
 import pytest
 import torch
 
 from mlbcli.models.backbones.base import PITCH_COLUMNS
-from mlbcli.video.pose.estimates import Estimate, Region
-from mlbcli.video.pose.following import follow
-from tests.support.people import import_poses, pitcher, scene, standing
+from mlbcli.video.pose.estimates import Region
+from mlbcli.video.pose.skeleton import to_pixels
+from tests.support.labelled_pitches import originals
+from tests.support.people import import_poses, pitcher, scene
 from tests.support.videos import decode
 
 # Model-labelled, by looking at the frames: when the centre-field view begins and ends, and where
@@ -92,18 +94,26 @@ def test_every_real_pitch(mlb, real_data):
         assert_is_the_pitcher(mlb, name)
 
 
-def test_the_detector_runs_rarely_and_again_at_a_cut():
-    pictures = [np.full((720, 1280, 3), 40 if n < 60 else 200, np.uint8) for n in range(100)]
-    box, times_s = Region(500, 450, 100, 280), np.arange(100) / 25
-    found = Estimate(standing(500, 450, 280).astype(np.float32), box)
-    sightings = list(
-        follow(
-            zip(times_s, pictures, strict=True), lambda _: [box], lambda _, at: [found] * len(at)
-        )
-    )
-    assert [n for n, each in enumerate(sightings) if len(each.boxes)] == [0, 50, 60]
-    assert [each.shot for each in sightings] == [0] * 60 + [1] * 40
-    assert {len(each.skeletons) for each in sightings} == {1}
+@pytest.mark.slow
+def test_the_man_who_throws_is_stored_whoever_is_nearer(mlb, real_data):
+    hard = ("minors_tulsa38", "braves26_v_grey", "cpbl_depaula")
+    clips = {c.path.stem: c for c in originals(real_data) if c.label.game in hard}
+    mlb.index_rows([{"clip_id": name, "video": clip.path} for name, clip in clips.items()])
+    mlb("pose")
+    rows = pd.read_parquet(mlb.root / "manifests" / "poses.parquet").query("name == 'pose'")
+    for row in rows.itertuples():
+        label = clips[row.clip_id].label
+        assert (row.hand, row.release_s) == (label.hand, pytest.approx(label.release_s, abs=0.06))
+        joints = mlb.workspace.features(row.clip_id, "pose").reshape(-1, 18, 3)
+        hips = to_pixels(joints, (row.frame_width, row.frame_height))[:, [8, 11]].mean(axis=1)
+        # His hips stay below his releasing hand; the batter's are level with it, or beside it.
+        apart = (hips - (label.wrist_x, label.wrist_y))[
+            joints[:, 8, 2] > 0
+        ] / label.pitcher_height_px
+        assert len(apart) > 0.6 * len(joints), row.clip_id
+        assert np.abs(apart[:, 0]).max() < 0.65, row.clip_id
+        assert 0.05 < apart[:, 1].min() < apart[:, 1].max() < 0.7, row.clip_id
+    assert len(rows) == 5
 
 
 def test_vitpose_puts_a_heatmaps_peak_at_its_place_in_the_frame(tmp_path, monkeypatch):

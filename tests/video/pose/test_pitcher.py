@@ -6,19 +6,19 @@ import pytest
 from mlbcli.core.errors import MlbError
 from mlbcli.video.pose.pitcher import find_pitcher
 from mlbcli.video.pose.skeleton import from_pixels, to_pixels
-from mlbcli.video.pose.tracking import Sighting, track
+from mlbcli.video.pose.tracking import track
 from tests.support.people import BATTER, UMPIRE, pitcher, scene, standing, still
 
 FRAME, FRAMES = (1280, 720), 50
 
 
-def sightings_of(*people, seed=0, **fields):
-    return [Sighting(f, **fields) for f in from_pixels(scene(FRAMES, *people, seed=seed), FRAME)]
+def sightings_of(*people, seed=0):
+    return from_pixels(scene(FRAMES, *people, seed=seed), FRAME)
 
 
 def chosen(sightings):
     tracks = track(sightings)
-    return tracks.through_time(find_pitcher(tracks, sightings, FRAME), len(sightings))
+    return tracks.through_time(find_pitcher(tracks, len(sightings), FRAME), len(sightings))
 
 
 def assert_follows(skeletons, person):
@@ -87,11 +87,9 @@ def test_two_alike_keep_their_ids_when_they_cross():
         )
 
 
-def test_a_jump_or_a_cut_starts_a_new_id():
+def test_a_jump_starts_a_new_id():
     jumping = sightings_of(lambda share: standing(300 if share < 0.5 else 600, 400, 250))
     assert track(jumping).ids.tolist() == [0] * 25 + [1] * 25
-    cut = sightings_of(BATTER)[:2] + sightings_of(BATTER, shot=1)[:2]
-    assert track(cut).ids.tolist() == [0, 0, 1, 1]
 
 
 @pytest.mark.parametrize(
@@ -107,19 +105,3 @@ def test_a_jump_or_a_cut_starts_a_new_id():
 def test_no_pitcher_is_never_somebody_else(people):
     with pytest.raises(MlbError, match="No pitcher"):
         chosen(sightings_of(*people))
-
-
-def test_on_video_the_plate_must_lie_beyond_him():
-    own, batter, level = (
-        np.array([(530, 465, 90, 280), (720, 295, 80, 240), (800, 470, 90, 270)]) / 720
-    )
-    assert_follows(chosen(sightings_of(pitcher(), boxes=np.array([own, batter]))), pitcher())
-    with pytest.raises(MlbError, match="centre-field"):
-        chosen(sightings_of(pitcher(), boxes=np.array([own, level])))
-
-
-def test_of_two_shots_the_one_with_the_delivery_wins():
-    sightings = sightings_of(pitcher(lift=0), BATTER) + sightings_of(pitcher(), BATTER, shot=1)
-    skeletons = chosen(sightings)
-    assert not skeletons[:FRAMES].any()
-    assert_follows(skeletons[FRAMES:], pitcher())

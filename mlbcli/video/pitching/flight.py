@@ -1,0 +1,142 @@
+"""A ball's flight: from the arc, the arm and both ends, to its times and speed."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from mlbcli.video.pitching import speed
+from mlbcli.video.pitching.arc import GRAVITY, Arc, Launch, find_arc
+from mlbcli.video.pitching.delivery import Floats, Match
+from mlbcli.video.pitching.ending import Ending, ending_of
+from mlbcli.video.pitching.ends import End, find_end
+from mlbcli.video.pitching.spots import HEIGHT, Spots
+
+# How clear an arc must be if it comes from the hand, and if the arm was not seen to throw it.
+_CLEAR_FROM_THE_HAND, _CLEAR_ALONE = 0.3, 0.35
+# A wrist within this many heights of the ball may hold it. A hand is half as long.
+_IN_THE_HAND = 0.22
+# How far the release may be from the one that the whole delivery suggests.
+_RELEASE_SLACK_S = 0.08
+# A ball that is seen for less long was lost on its way.
+_SHORTEST_FLIGHT_S = 0.3
+# An end that is less certain than this would make the speed uncertain by over 3 mph.
+_LONGEST_DOUBT_S = 0.035
+# At 15 frames a second, real speeds were out by 5 mph on average.
+_LONGEST_STEP_S = 1 / 23
+
+
+@dataclass(frozen=True)
+class Flight:
+    release_s: float
+    # Whether the hand was seen to let go of this ball.
+    is_from_the_hand: bool
+    # In a picture's pixels: the ball at release, and rows of time, x and y.
+    origin: Floats
+    path: Floats
+    # As in `Pitch`.
+    motion: Floats
+    flight_s: float | None
+    ending: Ending | None
+    speed_mph: float | None
+    # Why there is no speed.
+    note: str | None
+
+
+def find_flight(
+    spots: Spots, match: Match, hands: list[Floats], wrists: Floats, times_s: Floats
+) -> Flight | None:
+    """It begins near one of `hands`. `wrists` has rows of time, x and y.
+
+    The path has a row for each of `times_s` in the flight.
+    """
+    # A quick delivery does not shorten the flight.
+    match = replace(match, tempo=max(match.tempo, 1))
+    starts = np.array([spots.in_view(hand, match.release_s) for hand in hands])
+    if not (found := find_arc(spots, Launch(match.release_s, match.tempo, starts))):
+        return None
+    arc, clarity = found
+    let_go_s = _let_go_s(spots, arc, match, wrists)
+    if clarity < (_CLEAR_ALONE if let_go_s is None else _CLEAR_FROM_THE_HAND):
+        return None
+    first, last = (find_end(spots, arc, way, match.tempo) for way in (-1, 1))
+    start_s, is_sure = _start_s(spots, match, first, let_go_s)
+    release_s = float(start_s + speed.LAG_S * match.tempo)
+    # A repeated frame shows the ball where the one before did.
+    frames = spots.times_s.searchsorted(times_s, "right") - 1
+    is_flying = (frames >= first.frame) & (frames <= last.frame) & (times_s > release_s - 0.02)
+    is_flying &= times_s <= spots.times_s[-1]
+    frames = frames[is_flying]
+    if len(frames) < 4:
+        return None
+    places = [spots.in_picture(arc.at(time_s), time_s) for time_s in spots.times_s[frames]]
+    path = np.column_stack([times_s[is_flying], places])
+    origin = spots.in_picture(arc.at(release_s), release_s)
+    _, velocity, half = arc.terms / HEIGHT
+    motion = np.concatenate([velocity + 2 * half * (release_s - arc.origin_s), 2 * half])
+    known = release_s, let_go_s is not None, origin, path, motion
+    if not is_sure:
+        return Flight(*known, None, None, None, "The ball was not seen to leave the hand.")
+    if (end_s := _end_s(last)) is None or end_s - start_s < _SHORTEST_FLIGHT_S:
+        return Flight(*known, None, None, None, "The end of the flight was not seen.")
+    if np.median(np.diff(spots.times_s)) > _LONGEST_STEP_S * match.tempo:
+        return Flight(*known, None, None, None, "The video has too few frames a second.")
+    flight_s = float(end_s - speed.LAG_S - release_s)
+    ending = ending_of(spots, arc, last, match.tempo)
+    return Flight(*known, flight_s, ending, *_speed(flight_s, ending, arc, match.tempo))
+
+
+def _let_go_s(spots: Spots, arc: Arc, match: Match, wrists: Floats) -> float | None:
+    """The last frame with the wrist at the ball. By the next, the arm has swept far down."""
+    slack_s = _RELEASE_SLACK_S * match.tempo
+    wrists = wrists[np.abs(wrists[:, 0] - match.release_s) < slack_s]
+    apart = [
+        float(np.linalg.norm(spots.in_view(row[1:], row[0]) - arc.at(row[0]))) / HEIGHT
+        for row in wrists
+    ]
+    if min(apart, default=np.inf) > _IN_THE_HAND:
+        return None
+    is_held = np.less(apart, min(_IN_THE_HAND, min(apart) + _IN_THE_HAND / 3))
+    return float(wrists[is_held][-1, 0])
+
+
+def _start_s(spots: Spots, match: Match, first: End, let_go_s: float | None) -> tuple[float, bool]:
+    """When the ball joins its path, and whether that is sure enough for a speed.
+
+    The ball is the finer clock, but a white shirt hides it, and a forearm can look like it.
+    """
+    step_s = float(np.median(np.diff(spots.times_s)))
+    if let_go_s is None:
+        is_timely = abs(first.inner_s - match.release_s) < _RELEASE_SLACK_S / 2
+        is_sharp = first.outer_s is not None and first.inner_s - first.outer_s < _LONGEST_DOUBT_S
+        return (first.inner_s, is_sharp) if is_timely else (match.release_s, False)
+    # On average, the last frame with the ball in the hand shows most of it.
+    by_the_arm_s = let_go_s - step_s / 4
+    if first.inner_s - by_the_arm_s > step_s + speed.LAG_S:
+        return by_the_arm_s, True
+    if first.inner_s - by_the_arm_s > -1.5 * step_s:
+        return first.inner_s, True
+    return float(np.median([first.inner_s, by_the_arm_s, match.release_s])), False
+
+
+def _end_s(last: End) -> float | None:
+    if last.outer_s is None or last.outer_s - last.inner_s > _LONGEST_DOUBT_S:
+        return None
+    return (last.inner_s + last.outer_s) / 2
+
+
+def _speed(
+    flight_s: float, ending: Ending | None, arc: Arc, tempo: float
+) -> tuple[float | None, str | None]:
+    if speed.is_slowed(tempo):
+        return None, speed.SLOW_MOTION
+    if ending is None:
+        return None, "It is unclear whether a bat or the mitt ended the flight."
+    if ending is Ending.BOUNCE:
+        return None, "The ball bounced, so its distance is unknown."
+    mph = speed.speed_mph(flight_s, ending)
+    if not speed.is_real_time(mph, 2 * arc.terms[2, 1] / GRAVITY, tempo):
+        return (
+            None,
+            "The flight fits no pitch in real time. The video may be slowed, or an end misread.",
+        )
+    return mph, None
