@@ -40,6 +40,10 @@ _HEADERS = {
     "count": ("count",),
     "balls": ("balls",),
     "strikes": ("strikes",),
+    "runners": ("runners(on(base)?)?",),
+    "on_first": ("on1b",),
+    "on_second": ("on2b",),
+    "on_third": ("on3b",),
     "kind": ("kind",),
     "flags": ("flags",),
 }

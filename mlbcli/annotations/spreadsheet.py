@@ -99,6 +99,7 @@ def _clip(row: Row, kind: str, table: Rows, origin: Path, into: Annotations) -> 
         inning=_small_number(row.get("inning")),
         balls=balls,
         strikes=strikes,
+        runners=_runners(row),
         outcome=outcome,
         flags=tuple(flags),
         layout=CSV_LAYOUT,
@@ -137,6 +138,14 @@ def _count(row: Row) -> tuple[int | None, int | None]:
     if both := re.fullmatch(r"([0-3]) ?- ?([0-2])", row.cells.get("count", "")):
         return int(both[1]), int(both[2])
     return _small_number(row.get("balls")), _small_number(row.get("strikes"))
+
+
+def _runners(row: Row) -> int | None:
+    """Statcast has a column for each base, which is empty unless it names the runner."""
+    bases = [field for field in ("on_first", "on_second", "on_third") if field in row.cells]
+    if len(bases) == 3:
+        return sum(row.get(base) not in (None, "0") for base in bases)
+    return _small_number(row.get("runners"))
 
 
 def _refuse_clock_times(rows: list[ReadRow]) -> None:

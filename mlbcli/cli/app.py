@@ -10,7 +10,18 @@ from typing import Annotated
 import typer
 
 from mlbcli import __version__
-from mlbcli.cli import chains, data, features, frames, looking, models, overview, pitches, predict
+from mlbcli.cli import (
+    chains,
+    data,
+    features,
+    frames,
+    looking,
+    models,
+    overview,
+    pitches,
+    predict,
+    tips,
+)
 from mlbcli.core import systems
 from mlbcli.core.errors import MlbError, StopStage
 
@@ -61,7 +72,7 @@ def root_options(
     context.obj = root and root.expanduser()
 
 
-for module in (chains, pitches, data, frames, features, models, predict, looking, overview):
+for module in (chains, pitches, data, frames, features, models, predict, tips, looking, overview):
     app.add_typer(module.commands)
 
 

@@ -45,6 +45,8 @@ class Clip:
     # The count before the pitch.
     balls: int | None = None
     strikes: int | None = None
+    # How many are on base.
+    runners: int | None = None
     # As the play-by-play or Statcast scored it.
     outcome: str | None = None
     flags: tuple[str, ...] = ()

@@ -19,7 +19,7 @@ _ADDED_COLUMNS: dict[str, dict[str, Callable[[Fields], object]]] = {
     "clips": {
         "game": itemgetter("video_id"),
         **dict.fromkeys(("pitcher", "pitcher_id", "batter", "outcome"), lambda clip: None),
-        **dict.fromkeys(("inning", "balls", "strikes"), lambda clip: None),
+        **dict.fromkeys(("inning", "balls", "strikes", "runners"), lambda clip: None),
     },
     "videos": {
         # Every video was a whole file, and was known by that file's content.

@@ -59,7 +59,16 @@ def pitcher(lift=1.0, confidence=0.8):
 
 def delivery(lift, frames, elbow_out=0, seed=0):
     """Stored features of a pitch whose leg is highest at frame `lift`, which may be a fraction."""
-    times = np.arange(frames) - lift
+    return from_pixels(throw(lift, frames, elbow_out, seed), (1280, 720)).reshape(frames, -1)
+
+
+def throw(lift, frames, elbow_out=0, seed=0, fps=12, glove_up=0, noise=1):
+    """Keypoints in pixels. `lift` and `frames` count twelfths of a second, at any `fps`.
+
+    The hand is highest 10 of them after the lift, and the glove rises 10 before it.
+    """
+    frames = round(frames * fps / 12)
+    times = np.arange(frames) * 12 / fps - lift
 
     def around(moment, width):
         return np.exp(-0.5 * ((times - moment) / width) ** 2)[:, None]
@@ -70,8 +79,9 @@ def delivery(lift, frames, elbow_out=0, seed=0):
     joints[:, [3, 4], 1] -= (70, 170) * around(10, 1.5)
     joints[:, [0, 1, 2, 5], 1] += 50 * around(13, 3)
     joints[:, [3], 0] += elbow_out * around(8, 1)
-    joints[..., :2] += np.random.default_rng(seed).normal(0, 1, (frames, 18, 2))
-    return from_pixels(joints, (1280, 720)).reshape(frames, -1)
+    joints[:, [7], 1] -= glove_up * around(-10, 1.5)
+    joints[..., :2] += np.random.default_rng(seed).normal(0, noise, (frames, 18, 2))
+    return joints
 
 
 def still(*place):

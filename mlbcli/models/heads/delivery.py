@@ -5,12 +5,14 @@ frames happen to fall. What tells a pitch's type shows only once clips are align
 a frame. Times here are in steps of 1/12 s, whatever the skeletons' rate.
 """
 
+import math
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 
 import torch
 from torch import Tensor, nn
 from torch.nn import functional
+from torch.nn.utils.rnn import pad_sequence
 
 from mlbcli.models.heads.kinematics import (
     KINEMATICS_WIDTH,
@@ -35,7 +37,7 @@ _LEAST_COVERAGE = 0.25
 # This is added to every spread, so that a joint that stands still cannot turn noise into a signal.
 _LEAST_SPREAD = 0.003
 # Medians over more clips than this would cost memory and hardly change.
-_MOST_CLIPS = 1024
+_MOST_CLIPS, _BATCH = 1024, 32
 # In a pitcher's own delivery, the common one counts as this many of his clips. Pitchers differ far
 # more than one man's pitches do, so a few clips settle his path. A spread needs more of them.
 _COMMON_PATH_CLIPS, _COMMON_SPREAD_CLIPS = 1, 5
@@ -66,9 +68,6 @@ class Bodies:
     @property
     def frames_a_step(self) -> float:
         return self.fps / STEPS_A_SECOND
-
-    def take(self, clips: Tensor) -> "Bodies":
-        return Bodies(self.joints[clips], self.seen[clips], self.pitchers[clips], self.fps)
 
     def unnamed(self) -> "Bodies":
         return replace(self, pitchers=torch.zeros_like(self.pitchers))
@@ -217,18 +216,18 @@ class TypicalDelivery(nn.Module):
 
 
 def _sample(batches: Sequence[Bodies], pitcher: int | None) -> Iterator[Bodies]:
-    """Evenly spread clips of one pitcher, or of all."""
-    wanted = [each.seen.any(1) | (pitcher is None) for each in batches]
-    if pitcher is not None:
-        wanted = [
-            own & (each.pitchers == pitcher) for own, each in zip(wanted, batches, strict=True)
-        ]
-    places = torch.cat(wanted).nonzero()[:, 0]
-    chosen = torch.zeros_like(torch.cat(wanted))
-    chosen[places[:: max(1, -(-len(places) // _MOST_CLIPS))]] = True
-    for bodies, own in zip(batches, chosen.split(list(map(len, wanted))), strict=True):
-        if own.any():
-            yield bodies.take(own)
+    """Evenly spread clips of one pitcher, or of all, in batches of their own."""
+    clips = [
+        (bodies.joints[row], bodies.seen[row], bodies.pitchers[row])
+        for bodies in batches
+        for row, number in enumerate(bodies.pitchers.tolist())
+        if pitcher in (None, number)
+    ]
+    clips = clips[:: max(1, math.ceil(len(clips) / _MOST_CLIPS))]
+    for first in range(0, len(clips), _BATCH):
+        joints, seen, pitchers = map(list, zip(*clips[first : first + _BATCH], strict=True))
+        padded = pad_sequence(joints, batch_first=True), pad_sequence(seen, batch_first=True)
+        yield Bodies(*padded, torch.stack(pitchers), batches[0].fps)
 
 
 def _phase_times(starts: Tensor) -> Tensor:

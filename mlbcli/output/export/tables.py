@@ -24,7 +24,7 @@ from mlbcli.store.snapshot import Snapshot
 _VERSION = f"mlb {__version__}"
 _COLUMNS = "clip_id kind video_id start_s end_s subset labels pitch_type speed_mph flags".split()  # noqa: SIM905
 # Each is written only if some clip has it.
-_OPTIONAL_COLUMNS = "game pitcher pitcher_id batter inning balls strikes outcome".split()  # noqa: SIM905
+_OPTIONAL_COLUMNS = "game pitcher pitcher_id batter inning balls strikes runners outcome".split()  # noqa: SIM905
 
 
 def _reference(store: Store, video: Video) -> str | None:

@@ -20,7 +20,7 @@ from mlbcli.models.metrics.probabilities import bins_of, claims
 from mlbcli.models.tasks import TASKS, Form
 
 BLUE, ORANGE, GREY = "#2563a8", "#d9730d", "#8a8f98"
-_STYLE = {
+STYLE = {
     "svg.fonttype": "none",
     "svg.hashsalt": "mlb",
     "text.parse_math": False,
@@ -58,7 +58,7 @@ def _drawing(
     chart: Chart, size: tuple[float, float], box: tuple[float, float, float, float]
 ) -> Iterator[Axes]:
     """`box` is the plot's place in the figure. Working it out would draw the chart twice."""
-    with matplotlib.rc_context(_STYLE), warnings.catch_warnings():  # type: ignore[arg-type]
+    with matplotlib.rc_context(STYLE), warnings.catch_warnings():  # type: ignore[arg-type]
         # The browser draws the text, with fonts of its own.
         warnings.filterwarnings("ignore", "Glyph .* missing")
         figure = Figure(size)

@@ -71,7 +71,7 @@ def around(hand: Floats, height: float) -> Affine:
     return np.column_stack([np.eye(2) * scale, hand - _HAND * scale])
 
 
-def _roundness(smooth: NDArray[np.number]) -> Image:
+def _roundness(smooth: cv2.typing.MatLike) -> Image:
     """The lesser of the two downward curvatures, so that a line or an edge has none."""
     xx, yy = (cv2.Sobel(smooth, -1, *orders, ksize=1) for orders in ((2, 0), (0, 2)))
     twice_xy = cv2.Sobel(smooth, -1, 1, 1, ksize=1, scale=0.5)

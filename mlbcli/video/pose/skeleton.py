@@ -17,7 +17,23 @@ FrameSize = tuple[float, float]
 JOINTS = 18
 WIDTH = 3 * JOINTS
 NECK, SHOULDERS, HIPS, KNEES, ANKLES = 1, [2, 5], [8, 11], [9, 12], [10, 13]
-ELBOWS, WRISTS = [3, 6], [4, 7]
+WRISTS = [4, 7]
+# By joint, for all but the face. Left and right are his own.
+BODY_NAMES = {
+    1: "neck",
+    2: "right shoulder",
+    3: "right elbow",
+    4: "right wrist",
+    5: "left shoulder",
+    6: "left elbow",
+    7: "left wrist",
+    8: "right hip",
+    9: "right knee",
+    10: "right ankle",
+    11: "left hip",
+    12: "left knee",
+    13: "left ankle",
+}
 # The bones that lead to these joints run from each shoulder down to its ankle.
 LONG_BONES = [8, 9, 10, 11, 12, 13]
 # Each joint's neighbour on the way to the neck.

@@ -4,17 +4,16 @@ import torch
 from torch.nn.utils.rnn import pad_sequence
 
 from mlbcli.models.heads.delivery import Bodies, TypicalDelivery
-from mlbcli.models.heads.kinematics import body_joints
 from tests.support.people import delivery
 
 LEFT_FOR_RIGHT = [0, 1, 5, 6, 7, 2, 3, 4, 11, 12, 13, 8, 9, 10, 15, 14, 17, 16]
 LIFTS = np.random.default_rng(0).uniform(10, 30, 60)
 
 
-def bodies(*clips):
+def bodies(*clips, pitchers=None):
     features = pad_sequence([torch.from_numpy(clip) for clip in clips], batch_first=True)
     mask = features.any(2)
-    return Bodies(body_joints(features, mask), mask)
+    return Bodies.of(features, mask, pitchers)
 
 
 def left_handed(clip):
@@ -77,3 +76,18 @@ def test_padding_and_frames_without_the_pitcher_change_nothing(typical):
     )
     torch.testing.assert_close(first, second, atol=1e-3, rtol=0)
     assert first[:8].abs().max() == 0 < first[24].abs().max()
+
+
+def test_a_pitcher_gets_his_own_delivery_and_with_few_clips_it_is_drawn_to_the_common_one():
+    numbers = torch.tensor([1] * 40 + [2] * 18 + [3] * 2)
+    clips = [
+        delivery(lift, 50, elbow_out=20 * (number > 1), seed=n)
+        for n, (lift, number) in enumerate(zip(LIFTS, numbers.tolist(), strict=True))
+    ]
+    (fitted := TypicalDelivery(3)).fit([bodies(*clips, pitchers=numbers)])
+    # The right elbow's place across, 8 steps after the lift.
+    common, _, many, few = fitted.centres.view(4, -1, 80)[:, 4 * 32, 4]
+    assert common + 0.01 < few < many - 0.01
+    as_each = bodies(*[delivery(20.3, 50, elbow_out=20)] * 2, pitchers=torch.tensor([0, 2]))
+    unknown, known = fitted.departures(as_each, fitted.starts(as_each))[:, 32, 4]
+    assert abs(known) < 0.6 < 0.9 < unknown

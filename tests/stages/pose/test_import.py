@@ -179,8 +179,10 @@ def test_a_brief_clip_of_a_crowd_is_not_taken_for_people_first(indexed):
 
 
 def test_mixed_frame_rates_are_named(indexed):
-    assert "frames a second" not in import_poses(indexed, {"a": ALONE, "b/c": ALONE}).err
-    assert "one rate" in import_poses(indexed, {"b/c": ALONE.repeat(2, axis=0)}).err
+    assert "at 12 fps" in import_poses(indexed, {"a": ALONE, "b/c": ALONE}).err
+    mixed = {"a": ALONE, "b/c": ALONE.repeat(2, axis=0)}
+    assert "at 12 to 24 fps" in import_poses(indexed, mixed).err
+    assert "past the end of 1 clip: b/c" in import_poses(indexed, mixed, "--fps", 12).err
 
 
 def test_bad_files_are_named_and_displace_nothing(indexed, tmp_path):

@@ -1,0 +1,1 @@
+"""Whether a pitcher gives a pitch away before he throws it."""

@@ -1,0 +1,95 @@
+"""Telling one class from the rest inside groups, such as games, and testing that by shuffling.
+
+Only pitches of one group are compared, so nothing that a group's pitches share can count.
+"""
+
+import warnings
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy.stats import rankdata
+
+from mlbcli.models.metrics.bootstrap import Floats, Integers
+
+Marks = NDArray[np.bool_]
+
+_RESAMPLES = 2000
+# This is added to every spread, so that what stands still cannot turn noise into a signal.
+_LEAST_SPREAD = 0.003
+
+
+class Groups:
+    """Values have a row for each clip. `marks` say which are of the class, a column a labelling."""
+
+    def __init__(self, numbers: Integers) -> None:
+        self.members = [np.flatnonzero(numbers == each) for each in np.unique(numbers)]
+
+    def centred(self, values: Floats | Marks) -> Floats:
+        centred = values.astype(float)
+        for own in self.members:
+            centred[own] -= centred[own].mean(axis=0)
+        return centred
+
+    def departures(self, values: Floats) -> tuple[Floats, Floats]:
+        """From each group's median, and their spread. What is unknown departs by nothing."""
+        apart = np.empty_like(values)
+        with warnings.catch_warnings():
+            warnings.filterwarnings("ignore", "All-NaN slice")
+            for own in self.members:
+                apart[own] = values[own] - np.nanmedian(values[own], axis=0)
+            spreads = 2 * np.nanmedian(np.abs(apart), axis=0)
+        return np.nan_to_num(apart), np.nan_to_num(spreads) + _LEAST_SPREAD
+
+    def shuffled(self, marks: Marks, count: int, generator: np.random.Generator) -> Marks:
+        """So many labellings, in which each group keeps its number of the class."""
+        shuffled = np.repeat(marks[:, None], count, axis=1)
+        for own in self.members:
+            shuffled[own] = generator.permuted(shuffled[own], axis=0)
+        return shuffled
+
+    def pairs(self, marks: Marks) -> Integers:
+        """In each group, how many pairs have one of the class and one other."""
+        return np.array([marks[own].sum() * (~marks[own]).sum() for own in self.members])
+
+    def _wins(self, scores: Floats, marks: Marks) -> Floats:
+        """Groups x labellings: the pairs in which the one of the class scores higher."""
+        wins = []
+        for own in self.members:
+            count = marks[own].sum(axis=0)
+            ranks = rankdata(scores[own], axis=0)
+            wins.append((ranks * marks[own]).sum(axis=0) - count * (count + 1) / 2)
+        return np.array(wins)
+
+    def auc(self, scores: Floats, marks: Marks) -> Floats:
+        shares: Floats = self._wins(scores, marks).sum(axis=0) / self.pairs(marks[:, 0]).sum()
+        return shares
+
+    def interval(
+        self, scores: Floats, marks: Marks, generator: np.random.Generator
+    ) -> tuple[float, float]:
+        """The middle 95% of one labelling's AUC, over resamples of the groups."""
+        pairs = self.pairs(marks)
+        wins, pairs = self._wins(scores[:, None], marks[:, None])[pairs > 0, 0], pairs[pairs > 0]
+        drawn = generator.integers(len(pairs), size=(_RESAMPLES, len(pairs)))
+        low, high = np.percentile(wins[drawn].sum(axis=1) / pairs[drawn].sum(axis=1), [2.5, 97.5])
+        return float(low), float(high)
+
+    def held_out_ridge(self, values: Floats, penalty: float) -> Floats:
+        """The matrix that turns targets into scores, each from a ridge fit to the other groups.
+
+        It does not depend on the targets, so a shuffled labelling is fitted anew by one product.
+        `penalty` is a multiple of a clip's mean squared length.
+        """
+        kernel = values @ values.T
+        kernel /= max(kernel.diagonal().mean(), 1e-12)
+        inverse = np.linalg.inv(kernel + penalty * np.eye(len(kernel)))
+        scorer = np.empty_like(kernel)
+        for own in self.members:
+            scorer[own] = -np.linalg.solve(inverse[np.ix_(own, own)], inverse[own])
+            scorer[np.ix_(own, own)] = 0
+        return scorer
+
+
+def p_value(real: float, shuffled: Floats) -> float:
+    """The real labelling counts as one more shuffle, which makes the test exact."""
+    return float((1 + (shuffled >= real - 1e-12).sum()) / (1 + len(shuffled)))
