@@ -208,7 +208,7 @@ class Search:
         places = self._places.reshape(len(marks), -1, len(BODY_NAMES), 2)[is_seen, step]
         differences = np.zeros(self.deliveries.places.shape[2:])
         differences[list(BODY_NAMES)] = np.tensordot(targets, places, 1) / max(
-            targets @ targets, 1e-9
+            float(targets @ targets), 1e-9
         )
         return differences
 
