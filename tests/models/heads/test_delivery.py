@@ -1,9 +1,11 @@
 import numpy as np
+import pandas as pd
 import pytest
 import torch
 from torch.nn.utils.rnn import pad_sequence
 
 from mlbcli.models.heads.delivery import Bodies, TypicalDelivery
+from mlbcli.video.pose.skeleton import from_pixels
 from tests.support.people import delivery
 
 LEFT_FOR_RIGHT = [0, 1, 5, 6, 7, 2, 3, 4, 11, 12, 13, 8, 9, 10, 15, 14, 17, 16]
@@ -91,3 +93,19 @@ def test_a_pitcher_gets_his_own_delivery_and_with_few_clips_it_is_drawn_to_the_c
     as_each = bodies(*[delivery(20.3, 50, elbow_out=20)] * 2, pitchers=torch.tensor([0, 2]))
     unknown, known = fitted.departures(as_each, fitted.starts(as_each))[:, 32, 4]
     assert abs(known) < 0.6 < 0.9 < unknown
+
+
+@pytest.mark.slow
+def test_our_own_skeletons_of_real_video_align_to_openposes_typical_delivery(mlb, real_data):
+    with np.load(real_data / "pitcher-poses" / "buehler.npz") as arrays:
+        clips = [from_pixels(arrays[name][:, 0], (1280, 720)) for name in arrays.files[:64]]
+    (fitted := TypicalDelivery()).fit([bodies(*(clip.reshape(-1, 54) for clip in clips))])
+    labels = pd.read_csv(real_data / "pitches" / "labels.csv", index_col="file")
+    names = ("darvish_at_phi_2.mp4", "skenes_v_mia_2.mp4")
+    mlb.index_rows([{"clip_id": name, "video": real_data / "pitches" / name} for name in names])
+    mlb("pose", "--workers", 1)
+    for name in names:
+        features = torch.from_numpy(np.asarray(mlb.workspace.features(name, "pose")))[None]
+        start = fitted.starts(Bodies.of(features, features.any(2), fps=25)).item()
+        # Buehler lets go about 0.75 s after the top of his lift, which is 2 s into the delivery.
+        assert start / 12 + 2.75 == pytest.approx(labels.release_s[name], abs=0.15)
