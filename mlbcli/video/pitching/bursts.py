@@ -5,7 +5,7 @@ next to nothing to find, so the pose model need look nowhere else.
 """
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import cv2
 import numpy as np
@@ -24,8 +24,8 @@ _NOISE, _CHANGE = 8, 32
 _SURROUND = 1.8, 1.45
 # Motion is averaged over this many steps: about the time from foot strike to follow-through.
 _STEPS_AVERAGED = 5
-# The share of a box that must move. Real deliveries gave 0.3 to 0.5.
-_LEAST_STRENGTH = 0.24
+# The share of a box that must move. Nearly all real deliveries gave from the second to 0.5.
+_LEAST_STRENGTH, _USUAL_STRENGTH = 0.28, 0.33
 # A burst is passed over if this many larger ones are within this time. Runners and the batter may
 # outdo the pitcher, but in real clips never more than two of them did.
 _MOST_RIVALS, _RIVAL_S = 4, 0.5
@@ -46,6 +46,13 @@ class Burst:
     y: float
     height: float
     strength: float
+    # Whether it is as strong as a delivery's, and among the largest at its time.
+    stands_out: bool = False
+
+    @property
+    def is_in_the_frame(self) -> bool:
+        """Whether there is room for a head above it, and for feet below."""
+        return 0.7 * self.height < self.y < 1 - 0.7 * self.height
 
     def is_near(self, other: "Burst") -> bool:
         apart = np.hypot(self.x - other.x, (self.y - other.y) / 2)
@@ -99,9 +106,12 @@ def find_bursts(steps: Sequence[tuple[float, Activity]]) -> list[Burst]:
         burst = Burst(times_s[step], *place, _HEIGHTS[size], float(smooth[step, size, row, column]))
         if burst.strength >= _LEAST_STRENGTH and not any(map(burst.is_near, bursts)):
             bursts.append(burst)
-    return [
-        burst
+    rivals = [
+        sum(abs(rival.time_s - burst.time_s) < _RIVAL_S for rival in bursts[:rank])
         for rank, burst in enumerate(bursts)
-        if sum(abs(rival.time_s - burst.time_s) < _RIVAL_S for rival in bursts[:rank])
-        < _MOST_RIVALS
+    ]
+    return [
+        replace(burst, stands_out=count < 2 and burst.strength > _USUAL_STRENGTH)
+        for burst, count in zip(bursts, rivals, strict=True)
+        if count < _MOST_RIVALS and burst.is_in_the_frame
     ]

@@ -13,6 +13,9 @@ from mlbcli.video.pitching.spots import HEIGHT, Spots
 
 # How clear an arc must be if it comes from the hand, and if the arm was not seen to throw it.
 _CLEAR_FROM_THE_HAND, _CLEAR_ALONE = 0.3, 0.35
+# To prove a doubtful delivery, it must be this clear, last no longer than a curveball at half
+# speed, and fall by these many of his heights.
+_PROOF, _LONGEST_PROOF_S, _DROPS = 0.42, 1.2, (0.1, 1.2)
 # A wrist within this many heights of the ball may hold it. A hand is half as long.
 _IN_THE_HAND = 0.22
 # How far the release may be from the one that the whole delivery suggests.
@@ -28,8 +31,8 @@ _LONGEST_STEP_S = 1 / 23
 @dataclass(frozen=True)
 class Flight:
     release_s: float
-    # Whether the hand was seen to let go of this ball.
-    is_from_the_hand: bool
+    # Whether the hand was seen to let go of it, and it is clearly a ball.
+    is_clearly_thrown: bool
     # In a picture's pixels: the ball at release, and rows of time, x and y.
     origin: Floats
     path: Floats
@@ -40,6 +43,13 @@ class Flight:
     speed_mph: float | None
     # Why there is no speed.
     note: str | None
+
+    @property
+    def proves_a_pitch(self) -> bool:
+        """How far a pitch falls on its way is the same in slow motion. A waved hand's is not."""
+        if not (self.is_clearly_thrown and self.flight_s and self.flight_s < _LONGEST_PROOF_S):
+            return False
+        return bool(_DROPS[0] < self.motion[3] * self.flight_s**2 / 2 < _DROPS[1])
 
 
 def find_flight(
@@ -55,10 +65,14 @@ def find_flight(
     if not (found := find_arc(spots, Launch(match.release_s, match.tempo, starts))):
         return None
     arc, clarity = found
-    let_go_s = _let_go_s(spots, arc, match, wrists)
+    first, last = (find_end(spots, arc, way, match.tempo) for way in (-1, 1))
+    around_s = match.release_s
+    # A ball in flight has been let go, whatever the delivery suggests.
+    if 0 < match.release_s - first.inner_s < 2 * _RELEASE_SLACK_S * match.tempo:
+        around_s = first.inner_s
+    let_go_s = _let_go_s(spots, arc, around_s, match.tempo, wrists)
     if clarity < (_CLEAR_ALONE if let_go_s is None else _CLEAR_FROM_THE_HAND):
         return None
-    first, last = (find_end(spots, arc, way, match.tempo) for way in (-1, 1))
     start_s, is_sure = _start_s(spots, match, first, let_go_s)
     release_s = float(start_s + speed.LAG_S * match.tempo)
     # A repeated frame shows the ball where the one before did.
@@ -73,7 +87,7 @@ def find_flight(
     origin = spots.in_picture(arc.at(release_s), release_s)
     _, velocity, half = arc.terms / HEIGHT
     motion = np.concatenate([velocity + 2 * half * (release_s - arc.origin_s), 2 * half])
-    known = release_s, let_go_s is not None, origin, path, motion
+    known = release_s, let_go_s is not None and clarity > _PROOF, origin, path, motion
     if not is_sure:
         return Flight(*known, None, None, None, "The ball was not seen to leave the hand.")
     if (end_s := _end_s(last)) is None or end_s - start_s < _SHORTEST_FLIGHT_S:
@@ -85,10 +99,11 @@ def find_flight(
     return Flight(*known, flight_s, ending, *_speed(flight_s, ending, arc, match.tempo))
 
 
-def _let_go_s(spots: Spots, arc: Arc, match: Match, wrists: Floats) -> float | None:
+def _let_go_s(
+    spots: Spots, arc: Arc, around_s: float, tempo: float, wrists: Floats
+) -> float | None:
     """The last frame with the wrist at the ball. By the next, the arm has swept far down."""
-    slack_s = _RELEASE_SLACK_S * match.tempo
-    wrists = wrists[np.abs(wrists[:, 0] - match.release_s) < slack_s]
+    wrists = wrists[np.abs(wrists[:, 0] - around_s) < _RELEASE_SLACK_S * tempo]
     apart = [
         float(np.linalg.norm(spots.in_view(row[1:], row[0]) - arc.at(row[0]))) / HEIGHT
         for row in wrists
@@ -108,7 +123,11 @@ def _start_s(spots: Spots, match: Match, first: End, let_go_s: float | None) -> 
     if let_go_s is None:
         is_timely = abs(first.inner_s - match.release_s) < _RELEASE_SLACK_S / 2
         is_sharp = first.outer_s is not None and first.inner_s - first.outer_s < _LONGEST_DOUBT_S
-        return (first.inner_s, is_sharp) if is_timely else (match.release_s, False)
+        return (
+            (first.inner_s, is_sharp)
+            if is_timely
+            else (min(match.release_s, first.inner_s + _RELEASE_SLACK_S / 2), False)
+        )
     # On average, the last frame with the ball in the hand shows most of it.
     by_the_arm_s = let_go_s - step_s / 4
     if first.inner_s - by_the_arm_s > step_s + speed.LAG_S:

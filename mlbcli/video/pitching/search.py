@@ -108,7 +108,7 @@ def _pitch_of(footage: Footage, throw: Throw, estimate: Estimator) -> Pitch | No
         seen = np.column_stack([times_s, wrists])[np.isfinite(wrists[:, 0])]
         flight = find_flight(spots, match, hands, seen, np.array([f.time_s for f in frames]))
     is_sure = is_sure and throws_in_place(match, times_s, skeletons)
-    if not is_sure and not (flight and flight.is_from_the_hand and flight.flight_s):
+    if not is_sure and not (flight and flight.proves_a_pitch):
         return None
 
     wrist = None if stretched is None else wrists[stretched]

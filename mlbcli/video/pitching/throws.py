@@ -1,8 +1,8 @@
 """Scanning a video for deliveries, at ten frames a second."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
-from itertools import chain, groupby
+from dataclasses import dataclass, replace
+from itertools import groupby
 
 import numpy as np
 
@@ -13,15 +13,15 @@ from mlbcli.video.pitching.delivery import Floats, Match, match_delivery, throws
 from mlbcli.video.pitching.footage import Footage, Frame
 from mlbcli.video.pose.cuts import is_cut, palette
 from mlbcli.video.pose.estimates import Estimate, Estimator, Region
-from mlbcli.video.pose.following import follow, framed
+from mlbcli.video.pose.following import follow
 from mlbcli.video.pose.skeleton import Skeletons, from_pixels
 
 # Bursts are sought in blocks of this length, which begin at its multiples.
 BLOCK_S = 3.0
 # A man is followed for this long before and after his burst, so a block needs as much around it.
 _BEFORE_S, _AFTER_S = 0.9, 1.2
-# He is first followed for only this long before and after. Most people are ruled out by then.
-_GLANCE_S = 0.14, 0.3
+# He is first followed for only these times before and after. Most people are ruled out by then.
+_GLANCE_S, _USUAL_S = (0.14, 0.25), (0.4, 0.5)
 # A man who is seen only in his stride may be this many times as tall as he seems.
 _CROUCHED = 1.2
 # Frames that are further apart than this have a pause or damage between them.
@@ -29,10 +29,10 @@ _LONGEST_STEP_S = 0.35
 # When and how large he is looked for, from the burst's time and height. A burst's box is smaller
 # than he is, as his head and feet move least.
 _FRAMINGS = ((-0.25, 1.3), (0, 1.3), (0.15, 1.5), (-0.4, 1.8))
-# With less evidence than the first, a glance ends the matter. With less than the second, there was
-# no delivery, and with less than the third, only a ball can prove one. On real clips, nearly all
+# With less evidence than the first, or than the second if he may be crouched, there was no
+# delivery. With less than the third, only a ball can prove one. On real clips, nearly all
 # deliveries gave 3 to 10, and other people about 1 at most.
-_WORTH_FOLLOWING, _LEAST_EVIDENCE, SURE_EVIDENCE = 0.5, 0.6, 2.5
+_LEAST_EVIDENCE, _LEAST_IF_CROUCHED, SURE_EVIDENCE = 0.6, 0.9, 2.5
 
 
 @dataclass(frozen=True)
@@ -57,6 +57,17 @@ def _throw_of(
     if not (match := match_delivery(np.array(times_s), skeletons, earliest_s, latest_s, growth)):
         return None
     return Throw(match, np.array(times_s), skeletons, [found[each].region for each in times_s])
+
+
+def _likeliest(found: dict[float, Estimate], size: tuple[int, int]) -> Throw | None:
+    """Taking him for taller than he seems flatters anyone, so it never makes a throw sure."""
+    throw = _throw_of(found, size)
+    if not throw or throw.match.evidence >= _LEAST_EVIDENCE:
+        return throw
+    taller = _throw_of(found, size, _CROUCHED)
+    if not taller or taller.match.evidence < _LEAST_IF_CROUCHED:
+        return None
+    return replace(taller, match=replace(taller.match, evidence=_LEAST_EVIDENCE))
 
 
 @dataclass(frozen=True)
@@ -118,20 +129,21 @@ def _throw_at(burst: Burst, shot: Sequence[Frame], estimate: Estimator) -> Throw
     first, region = anchor
     onwards, backwards = (
         follow(((frame.time_s, frame.picture()) for frame in way), region, estimate)
-        for way in (frames[first:], frames[first::-1])
+        for way in (frames[first:], frames[:first][::-1])
     )
     found = dict[float, Estimate]()
-    for way, last_s in (backwards, -_GLANCE_S[0]), (onwards, _GLANCE_S[1]):
-        for time_s, person in way:
-            found[time_s] = person
-            if (time_s - burst.time_s) / last_s >= 1:
-                break
-    glances = (_throw_of(found, frames[0].size, growth) for growth in (1, _CROUCHED))
-    if not any(glance and glance.match.evidence > _WORTH_FOLLOWING for glance in glances):
-        return None
-    throw = _throw_of(found | dict(chain(backwards, onwards)), frames[0].size)
-    if not throw or throw.match.evidence < _LEAST_EVIDENCE:
-        return None
+
+    def follow_for(before_s: float, after_s: float) -> None:
+        for way, sign, until_s in (onwards, 1, after_s), (backwards, -1, before_s):
+            while max((sign * (each - burst.time_s) for each in found), default=-1) < until_s:
+                if not (sighting := next(way, None)):
+                    break
+                found.update([sighting])
+
+    for reach_s in _GLANCE_S, _USUAL_S, (_BEFORE_S, _AFTER_S):
+        follow_for(*reach_s)
+        if not (throw := _likeliest(found, frames[0].size)):
+            return None
     is_sure = throw.match.evidence >= SURE_EVIDENCE
     if not (is_sure or throws_in_place(throw.match, throw.times_s, throw.skeletons)):
         return None
@@ -145,10 +157,12 @@ def _anchor(
     """A frame, and where the burst's person is in it."""
     times_s, scale = np.array([frame.time_s for frame in frames]), frames[0].size[1]
     x, y, height = burst.x * scale, burst.y * scale, burst.height * scale
-    for offset_s, growth in _FRAMINGS:
+    for offset_s, growth in _FRAMINGS if burst.stands_out else _FRAMINGS[:1]:
         place = int(np.abs(times_s - burst.time_s - offset_s).argmin())
         box = Region(x, y, height * growth / 2, height * growth)
-        region = framed(frames[place].picture(), box, estimate)
+        # The box frames him loosely, so this estimate serves only to frame him better.
+        (found,) = estimate(frames[place].picture(), [box])
+        region = found.region if found else None
         if region and np.hypot(region.x - x, region.y - y) < 0.6 * height < region.height:
             return place, region
     return None

@@ -4,7 +4,9 @@ import math
 import threading
 
 import cv2
+import flatbuffers
 import numpy as np
+from ai_edge_litert import schema_py_generated as schema
 from ai_edge_litert.interpreter import Interpreter
 from numpy.typing import NDArray
 from scipy.special import expit
@@ -28,7 +30,7 @@ _Floats = NDArray[np.float32]
 
 class BlazePose:
     def __init__(self, weights: bytes) -> None:
-        self.weights = weights
+        self.weights = _pruned(weights)
         self.of_thread = threading.local()
 
     def __call__(self, picture: Picture, regions: list[Region]) -> list[Estimate | None]:
@@ -63,6 +65,24 @@ class BlazePose:
         outputs = {each["name"]: each["index"] for each in network.get_output_details()}
         landmarks, score, heatmaps = (network.get_tensor(outputs[name]) for name in _OUTPUTS)
         return landmarks.reshape(-1, 5), heatmaps[0], score.item()
+
+
+def _pruned(weights: bytes) -> bytes:
+    """The network without the layers that only its other outputs need, such as a silhouette."""
+    model = schema.ModelT.InitFromPackedBuf(weights)
+    graph, kept = model.subgraphs[0], []
+    graph.outputs = [
+        each for each in graph.outputs if graph.tensors[each].name.decode() in _OUTPUTS
+    ]
+    needed = set(graph.outputs)
+    for layer in reversed(graph.operators):
+        if not needed.isdisjoint(layer.outputs):
+            kept.append(layer)
+            needed.update(layer.inputs)
+    graph.operators = kept[::-1]
+    builder = flatbuffers.Builder(len(weights))
+    builder.Finish(model.Pack(builder), b"TFL3")
+    return bytes(builder.Output())
 
 
 def refined(points: _Floats, heatmaps: _Floats) -> _Floats:

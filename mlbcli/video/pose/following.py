@@ -3,6 +3,7 @@
 import math
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
+from itertools import cycle
 
 import numpy as np
 
@@ -28,26 +29,19 @@ def _side(region: Region) -> float:
     return max(region.width, region.height)
 
 
-def framed(picture: Picture, box: Region, estimate: Estimator) -> Region | None:
-    """A box frames a person loosely, so a first estimate serves only to frame him better."""
-    (first,) = estimate(picture, [box])
-    (second,) = estimate(picture, [first.region]) if first else [None]
-    return second.region if second else None
-
-
 def follow(
     frames: Iterable[tuple[float, Picture]], region: Region, estimate: Estimator
 ) -> Iterator[tuple[float, Estimate]]:
     """The times at which he is found. They may run backwards; he is in `region` at the first."""
     size, usual_rows, seen_s = _side(region), None, None
+    tilts = cycle(_TILTS)
     for time_s, picture in frames:
         apart_s = 0 if seen_s is None else abs(time_s - seen_s)
         seen_s = time_s if seen_s is None else seen_s
         if apart_s > PATIENCE_S:
             return
         reach = (_MOST_JUMP + _FASTEST * apart_s) * size
-        others = [replace(region, width=size, height=size, tilt=tilt) for tilt in _TILTS]
-        for place in dict.fromkeys([region, *others]):
+        for place in _places(region, size, tilts):
             (found,) = estimate(picture, [place])
             if not (found and _may_be(found.region, region, size, reach)):
                 continue
@@ -61,6 +55,12 @@ def follow(
                 region, seen_s = found.region, time_s
                 yield time_s, found
                 break
+
+
+def _places(region: Region, size: float, tilts: Iterator[float]) -> Iterator[Region]:
+    """The model's own framing, and for when that has gone astray, the next of some others."""
+    yield region
+    yield replace(region, width=size, height=size, tilt=next(tilts))
 
 
 def _may_be(found: Region, last: Region, size: float, reach: float) -> bool:
