@@ -20,7 +20,7 @@ _FASTEST, _NEAR_THE_HAND, _RELEASE_SLACK_S = 5, 0.25, 0.06
 # Even a ball that flies straight away from the camera moves this far in 0.4 s.
 _SHORTEST_PATH = 0.1 * HEIGHT
 # No pitch ends sooner than the second of these times after release, so all curves are judged there.
-_JUDGED_S = 0.03, 0.4
+_JUDGED_S, _SHORTEST_JUDGED_S = (0.03, 0.4), 0.33
 _SEED_FRAMES, _SEED_SPOTS, _CURVES_RANKED, _CURVES_REFINED = 8, 14, 400, 16
 # A spot of this salience counts half as much as a perfect one.
 _HALF_SALIENCE = 10
@@ -61,6 +61,21 @@ class Arc:
         return np.asarray(_powers(np.subtract(times_s, self.origin_s)) @ self.terms)
 
 
+def jitter_s(arc: Arc, times_s: Floats) -> float:
+    """How far the frames' times are off: the ball then strays along its path, and not across it.
+
+    A change of rate that drops or repeats frames gives them such times.
+    """
+    seen_s = times_s[arc.frames]
+    velocities = arc.terms[1] + 2 * arc.terms[2] * (seen_s - arc.origin_s)[:, None]
+    misses = arc.sightings[:, :2] - arc.at(seen_s)
+    along, across = (
+        (misses * way).sum(axis=1) for way in (velocities, velocities[:, ::-1] * [-1, 1])
+    )
+    excess = (along**2 - across**2).sum() / ((velocities**2).sum(axis=1) ** 2).sum()
+    return float(np.sqrt(max(excess, 0)))
+
+
 def _powers(times_s: Floats) -> Floats:
     return np.asarray(times_s[..., None] ** np.arange(3))
 
@@ -89,7 +104,8 @@ def find_arc(spots: Spots, launch: Launch) -> tuple[Arc, float] | None:
     """The best curve from the hand, and from 0 to 1 how clearly a ball follows it."""
     after_s, tempo = spots.times_s - launch.release_s, launch.tempo
     judged = np.flatnonzero((after_s > _JUDGED_S[0] * tempo) & (after_s < _JUDGED_S[1] * tempo))
-    if len(judged) < 4:
+    # Over a shorter time, a batter's shoe can pass for a ball.
+    if len(judged) < 4 or after_s[-1] < _SHORTEST_JUDGED_S * tempo:
         return None
     curves = _seeds(spots, judged, after_s, launch)
     x, y = np.rint(_powers(after_s[judged]) @ curves).astype(int).transpose(2, 0, 1)

@@ -64,6 +64,8 @@ def find_end(spots: Spots, arc: Arc, way: int, tempo: float) -> End:
     while 0 <= (frame := frame + way) < len(times_s):
         contrast, bright = np.median(recent[-4:], axis=0)
         place = on_the_arc[frame] + stray
+        if not spots.shows(place, times_s[frame]):
+            break
         _, here, _, offset = cv2.minMaxLoc(_near(spots.contrasts, frame, place))
         share, is_next = min(here / contrast, 1), frame - way == clear
         is_after_dark = bool(dark) and (dark[-1] - last[0]) * way > 0

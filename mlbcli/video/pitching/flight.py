@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from mlbcli.video.pitching import speed
-from mlbcli.video.pitching.arc import GRAVITY, Arc, Launch, find_arc
+from mlbcli.video.pitching.arc import GRAVITY, Arc, Launch, find_arc, jitter_s
 from mlbcli.video.pitching.delivery import Floats, Match
 from mlbcli.video.pitching.ending import Ending, ending_of
 from mlbcli.video.pitching.ends import End, find_end
@@ -24,8 +24,11 @@ _RELEASE_SLACK_S = 0.08
 _SHORTEST_FLIGHT_S = 0.3
 # An end that is less certain than this would make the speed uncertain by over 3 mph.
 _LONGEST_DOUBT_S = 0.035
+# Going from 30 to 25 frames a second puts times out by 0.01 s, and speeds by up to 6 mph.
+_MOST_JITTER_S = 0.005
 # At 15 frames a second, real speeds were out by 5 mph on average.
 _LONGEST_STEP_S = 1 / 23
+MISFIT = "The flight fits no pitch in real time. The video may be slowed, or an end misread."
 
 
 @dataclass(frozen=True)
@@ -94,6 +97,8 @@ def find_flight(
         return Flight(*known, None, None, None, "The end of the flight was not seen.")
     if np.median(np.diff(spots.times_s)) > _LONGEST_STEP_S * match.tempo:
         return Flight(*known, None, None, None, "The video has too few frames a second.")
+    if jitter_s(arc, spots.times_s) > _MOST_JITTER_S * match.tempo:
+        return Flight(*known, None, None, None, "The video's frames are unevenly timed.")
     flight_s = float(end_s - speed.LAG_S - release_s)
     ending = ending_of(spots, arc, last, match.tempo)
     return Flight(*known, flight_s, ending, *_speed(flight_s, ending, arc, match.tempo))
@@ -133,7 +138,9 @@ def _start_s(spots: Spots, match: Match, first: End, let_go_s: float | None) -> 
     if first.inner_s - by_the_arm_s > step_s + speed.LAG_S:
         return by_the_arm_s, True
     if first.inner_s - by_the_arm_s > -1.5 * step_s:
-        return first.inner_s, True
+        # In the frame before, a ball in the hand may have been too blurred to count.
+        earliest_s = max(by_the_arm_s, first.outer_s or -np.inf)
+        return (first.inner_s + min(earliest_s, first.inner_s)) / 2, True
     return float(np.median([first.inner_s, by_the_arm_s, match.release_s])), False
 
 
@@ -156,6 +163,6 @@ def _speed(
     if not speed.is_real_time(mph, 2 * arc.terms[2, 1] / GRAVITY, tempo):
         return (
             None,
-            "The flight fits no pitch in real time. The video may be slowed, or an end misread.",
+            MISFIT,
         )
     return mph, None

@@ -16,7 +16,7 @@ from mlbcli.video.pitching.delivery import (
     share_seen,
     throws_in_place,
 )
-from mlbcli.video.pitching.flight import Flight, find_flight
+from mlbcli.video.pitching.flight import MISFIT, Flight, find_flight
 from mlbcli.video.pitching.footage import Footage, Frame
 from mlbcli.video.pitching.pitch import Pitch
 from mlbcli.video.pitching.steady import spots_around
@@ -167,8 +167,8 @@ def _with_flight(pitch: Pitch, flight: Flight, zoom: float) -> Pitch:
         release_s=flight.release_s,
         ball=[(time_s, x * zoom, y * zoom) for time_s, x, y in flight.path.tolist()],
         motion=tuple(flight.motion.tolist()),
-        flight_s=flight.flight_s,
-        ending=flight.ending,
+        flight_s=None if flight.note == MISFIT else flight.flight_s,
+        ending=None if flight.note == MISFIT else flight.ending,
         speed_mph=flight.speed_mph,
         note=flight.note,
     )

@@ -12,7 +12,7 @@ from mlbcli.video.media.pictures import Pixels
 from mlbcli.video.pitching.delivery import MOST_OF_IT, Floats, height_of
 from mlbcli.video.pitching.footage import Footage
 from mlbcli.video.pose.drawing import draw_skeleton
-from mlbcli.video.pose.skeleton import HIPS, KNEES, Skeletons, is_seen, to_pixels
+from mlbcli.video.pose.skeleton import ANKLES, HIPS, KNEES, Skeletons, is_seen, to_pixels
 
 _SIDE, _PATH_WIDTH = 200, 360
 _HEADINGS = ("Leg lift", "Foot strike", "Release", "Follow-through")
@@ -71,7 +71,10 @@ def row(footage: Footage, shown: Shown) -> Pixels:
         return _blank(_WIDTH, "Not seen")
     joints, tiles = to_pixels(skeletons, footage.size), []
     after_s = (times_s - shown.release_s) / shown.tempo
-    gaps = np.ptp(joints[:, KNEES, 1], axis=1) * ((after_s > LIFT_S[0]) & (after_s < LIFT_S[1]))
+    # A montage may show the last pitch's kick, in which the foot is as high as the knee.
+    hangs = (joints[:, ANKLES, 1] - joints[:, KNEES, 1]).min(axis=1) > _LIFTED * height
+    is_before = (after_s > LIFT_S[0]) & (after_s < LIFT_S[1])
+    gaps = np.ptp(joints[:, KNEES, 1], axis=1) * (hangs & is_before)
     lift_s = after_s[gaps.argmax()] if gaps.max() > _LIFTED * height else np.inf
     for moment_s in lift_s, _FOOT_STRIKE_S, 0, FOLLOW_THROUGH_S:
         step = int(nearest(after_s, moment_s))

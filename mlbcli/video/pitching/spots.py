@@ -37,6 +37,7 @@ class Spots:
     times_s: Floats
     # For each frame, from the view's pixels to the picture's.
     to_pictures: list[Affine]
+    picture_size: tuple[int, int]
     # How white each frame is, and by how many levels a new, round spot stands out at each pixel.
     views: Pixels
     contrasts: Pixels
@@ -49,6 +50,12 @@ class Spots:
         """From the pixels of the picture at that time."""
         to_picture = self.to_pictures[nearest(self.times_s, time_s)]
         return np.asarray(np.linalg.solve(to_picture[:, :2], place - to_picture[:, 2]), np.float64)
+
+    def shows(self, place: Floats, time_s: float) -> bool:
+        """Whether a ball there would be in both the view and the picture."""
+        pixel, margin = self.in_picture(place, time_s), BALL / 2
+        is_in_view = ((place > margin) & (place < np.subtract(_SIZE, margin))).all()
+        return bool(is_in_view and ((pixel > 0) & (pixel < self.picture_size)).all())
 
     def in_picture(self, place: Floats, time_s: float) -> Floats:
         return np.asarray(self.to_pictures[nearest(self.times_s, time_s)] @ [*place, 1])
@@ -81,7 +88,11 @@ def _roundness(smooth: cv2.typing.MatLike) -> Image:
 
 
 def find_spots(
-    times_s: Floats, to_pictures: list[Affine], views: Sequence[Pixels], tempo: float
+    times_s: Floats,
+    to_pictures: list[Affine],
+    size: tuple[int, int],
+    views: Sequence[Pixels],
+    tempo: float,
 ) -> Spots:
     smooth = [cv2.GaussianBlur(view.astype(np.float32), (0, 0), _SIGMA) for view in views]
     contrasts, saliences, peaks = [], [], np.zeros((len(views), _SPOTS_A_FRAME, 3))
@@ -103,7 +114,7 @@ def find_spots(
         found = _peaks(salience)
         peaks[number, : len(found)] = found
     return Spots(
-        times_s, to_pictures, np.array(views), np.array(contrasts), np.array(saliences), peaks
+        times_s, to_pictures, size, np.array(views), np.array(contrasts), np.array(saliences), peaks
     )
 
 

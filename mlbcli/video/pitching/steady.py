@@ -43,7 +43,7 @@ def spots_around(
     if len(kept) < 6:
         return None
     places = [placed[each][1] for each in kept]
-    return find_spots(times_s[kept], places, [views[each] for each in kept], tempo)
+    return find_spots(times_s[kept], places, frames[0].size, [views[each] for each in kept], tempo)
 
 
 def _of_one_take(views: list[Pixels], middle: int) -> list[int]:

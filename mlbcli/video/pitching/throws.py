@@ -144,6 +144,7 @@ def _throw_at(burst: Burst, shot: Sequence[Frame], estimate: Estimator) -> Throw
         follow_for(*reach_s)
         if not (throw := _likeliest(found, frames[0].size)):
             return None
+    assert throw
     is_sure = throw.match.evidence >= SURE_EVIDENCE
     if not (is_sure or throws_in_place(throw.match, throw.times_s, throw.skeletons)):
         return None

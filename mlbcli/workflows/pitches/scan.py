@@ -34,6 +34,8 @@ from mlbcli.workflows.any_video import describe_damage
 _STRETCH_S = 8 * BLOCK_S
 # A stretch's pitches may need frames this far outside it.
 _MARGIN_S = 4
+# Of the time to the next release, a clip keeps this share, so that it holds the whole flight.
+_LEAST_SHARE = 0.6
 # Starting a process costs about as much as scanning this much video.
 _WORTH_A_PROCESS_S = 10
 
@@ -72,7 +74,7 @@ class Scanned:
             [pitch.release_s for pitch in self.pitches],
             after_s / (before_s + after_s),
         )
-        borders_s = [a + (b - a) * max(share, 0.5) for a, b in pairwise(releases_s)]
+        borders_s = [a + (b - a) * max(share, _LEAST_SHARE) for a, b in pairwise(releases_s)]
         spans = []
         for release_s, room in zip(
             releases_s, pairwise([self.span[0], *borders_s, self.span[1]]), strict=False

@@ -105,7 +105,8 @@ def _pitch_log(title: str, clips: list[Prediction], ensemble: Ensemble) -> Table
     table = Table(f"{title}: {pitches}", ["Outcome", "Start", *map(str.capitalize, tasks)], [])
     for clip in clips:
         answers = (clip.answers.get(task, "") for task in tasks)
-        table.rows.append([", ".join(clip.labels or ["no label"]), clock(clip.start_s), *answers])
+        outcome = "pitch" if clip.labels is None else ", ".join(clip.labels) or "no label"
+        table.rows.append([outcome, clock(clip.start_s), *answers])
     if any(TASKS[name].form is Form.REGRESSION for name in ensemble.by_task):
         table.columns.append("mph")
         for row, clip in zip(table.rows, clips, strict=True):

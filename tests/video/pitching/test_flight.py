@@ -32,14 +32,26 @@ def thrown(mph, lift, reach):
     return lambda t: seen(path.sol(t)[:3]) - seen(HAND) + (320, 280), path.t_events[0][0]
 
 
-def flight_of(mph, lift, fps=60, slowed=1, tempo=1, bat=False, shirt=None, phase=0):
+def flight_of(
+    mph,
+    lift,
+    fps=60,
+    slowed=1,
+    tempo=1,
+    bat=False,
+    shirt=None,
+    phase=0,
+    shot_fps=6e3,
+    seconds=0.8,
+    width=640,
+):
     place, arrival_s = thrown(mph, lift, BAT if bat else MITT)
     chance, views = np.random.default_rng(0), []
     scene = cv2.GaussianBlur(chance.uniform(0, 160, (440, 640)), (0, 0), 3)
     if shirt:
         cv2.circle(scene, np.rint(place(shirt * arrival_s)).astype(int).tolist(), 22, 240, -1)
-    times_s = (np.arange(round(fps * slowed * 0.8)) + phase) / fps + RELEASE_S - 0.13 * slowed
-    for after_s in (times_s - RELEASE_S) / slowed:
+    times_s = (np.arange(round(fps * slowed * seconds)) + phase) / fps + RELEASE_S - 0.13 * slowed
+    for after_s in ((times_s - RELEASE_S) / slowed * shot_fps).round() / shot_fps:
         view = scene + chance.normal(0, 2, scene.shape)
         if bat and abs(after_s - arrival_s) < 0.012:
             end = np.rint(place(arrival_s)).astype(int)
@@ -51,7 +63,7 @@ def flight_of(mph, lift, fps=60, slowed=1, tempo=1, bat=False, shirt=None, phase
             )
         views.append(view.clip(0, 255).astype(np.uint8))
     hand = np.array([320.0, 280])
-    spots = find_spots(times_s, [around(hand, 200)] * len(views), views, tempo)
+    spots = find_spots(times_s, [around(hand, 200)] * len(views), (width, 440), views, tempo)
     match = Match(RELEASE_S + 0.01, "R", tempo, 1, 9)
     return find_flight(spots, match, [hand + 15], np.empty((0, 3)), times_s), place
 
@@ -81,3 +93,12 @@ def test_slow_motion_gets_no_speed_even_if_the_delivery_does_not_show_it(mph, li
     flight, _ = flight_of(mph, lift, fps=30, slowed=slowed, tempo=tempo)
     assert flight.flight_s == pytest.approx(slowed * 40.5 / mph, abs=0.05)
     assert flight.speed_mph is None
+
+
+def test_a_flight_that_is_not_all_there_or_is_unevenly_timed_gets_no_speed():
+    assert flight_of(90, 10, fps=30, seconds=0.38)[0] is None
+    whole, _ = flight_of(90, 10, fps=25)
+    assert whole.note is None
+    cropped, _ = flight_of(90, 10, fps=25, width=whole.path[-2, 1])
+    assert (cropped.flight_s, cropped.note) == (None, "The end of the flight was not seen.")
+    assert "unevenly" in flight_of(90, 10, fps=25, shot_fps=30)[0].note
