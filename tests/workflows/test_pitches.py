@@ -116,8 +116,8 @@ def test_the_labelled_real_pitches(mlb, real_data):
     total = score(clips, answers)
     assert (total.invented, negative["pitches"], total.slowed_with_a_speed) == (0, [], 0)
     assert total.hand == total.found >= total.timely >= 27
-    assert min(total.wrist, total.ball) >= 26
-    assert len(total.speeds) >= 14
+    assert min(total.wrist, total.ball) >= 27
+    assert len(total.speeds) >= 15
     assert total.speed_error_mph < 2
     assert max(len(answer["pitches"]) for answer in answers) == 3
 

@@ -4,7 +4,6 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from mlbcli.core.devices import explaining_gpu_memory
 from mlbcli.core.records import DONE, FAILED, Clip, Pose
 from mlbcli.core.timeline import SECOND, Times, nearest
 from mlbcli.running import workers
@@ -45,7 +44,6 @@ class InVideo:
     def failed(self, error: str) -> list[Pose]:
         return [replace(row, error=error) for row in (self.ball, self.pose)]
 
-    @explaining_gpu_memory()
     def run(self) -> list[Pose]:
         index, sampling = sampled(self.source, self.fps)
         span = self.clip.start_s, self.clip.end_s

@@ -91,14 +91,14 @@ def find_flight(
     _, velocity, half = arc.terms / HEIGHT
     motion = np.concatenate([velocity + 2 * half * (release_s - arc.origin_s), 2 * half])
     known = release_s, let_go_s is not None and clarity > _PROOF, origin, path, motion
+    if jitter_s(arc, spots.times_s) > _MOST_JITTER_S * match.tempo:
+        return Flight(*known, None, None, None, "The video's frames are unevenly timed.")
     if not is_sure:
         return Flight(*known, None, None, None, "The ball was not seen to leave the hand.")
     if (end_s := _end_s(last)) is None or end_s - start_s < _SHORTEST_FLIGHT_S:
         return Flight(*known, None, None, None, "The end of the flight was not seen.")
     if np.median(np.diff(spots.times_s)) > _LONGEST_STEP_S * match.tempo:
         return Flight(*known, None, None, None, "The video has too few frames a second.")
-    if jitter_s(arc, spots.times_s) > _MOST_JITTER_S * match.tempo:
-        return Flight(*known, None, None, None, "The video's frames are unevenly timed.")
     flight_s = float(end_s - speed.LAG_S - release_s)
     ending = ending_of(spots, arc, last, match.tempo)
     return Flight(*known, flight_s, ending, *_speed(flight_s, ending, arc, match.tempo))

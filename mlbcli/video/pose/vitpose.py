@@ -7,6 +7,7 @@ import torch
 from numpy.typing import NDArray
 from transformers import VitPoseForPoseEstimation, VitPoseImageProcessor
 
+from mlbcli.core.devices import explaining_gpu_memory
 from mlbcli.core.pinned import explaining_hub_errors, quiet_transformers
 from mlbcli.video.pose import VITPOSE_REPOSITORY
 from mlbcli.video.pose.estimates import Estimate, Picture, Region
@@ -32,6 +33,7 @@ class VitPose:
         )
         self.network = network.eval().to(device)
 
+    @explaining_gpu_memory()
     @torch.inference_mode()
     def __call__(self, picture: Picture, regions: list[Region]) -> list[Estimate | None]:
         if not regions:

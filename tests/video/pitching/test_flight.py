@@ -5,6 +5,7 @@ import numpy as np
 import pytest
 from scipy.integrate import solve_ivp
 
+from mlbcli.video.pitching.arc import Arc, jitter_s
 from mlbcli.video.pitching.delivery import Match
 from mlbcli.video.pitching.flight import find_flight
 from mlbcli.video.pitching.spots import around, find_spots
@@ -43,7 +44,7 @@ def flight_of(
     phase=0,
     shot_fps=6e3,
     seconds=0.8,
-    width=640,
+    left=0,
 ):
     place, arrival_s = thrown(mph, lift, BAT if bat else MITT)
     chance, views = np.random.default_rng(0), []
@@ -62,8 +63,8 @@ def flight_of(
                 view, np.rint(place(after_s) * 16).astype(int).tolist(), 60, 240, -1, shift=4
             )
         views.append(view.clip(0, 255).astype(np.uint8))
-    hand = np.array([320.0, 280])
-    spots = find_spots(times_s, [around(hand, 200)] * len(views), (width, 440), views, tempo)
+    hand = np.array([320.0 - left, 280])
+    spots = find_spots(times_s, [around(hand, 200)] * len(views), (640, 440), views, tempo)
     match = Match(RELEASE_S + 0.01, "R", tempo, 1, 9)
     return find_flight(spots, match, [hand + 15], np.empty((0, 3)), times_s), place
 
@@ -99,6 +100,15 @@ def test_a_flight_that_is_not_all_there_or_is_unevenly_timed_gets_no_speed():
     assert flight_of(90, 10, fps=30, seconds=0.38)[0] is None
     whole, _ = flight_of(90, 10, fps=25)
     assert whole.note is None
-    cropped, _ = flight_of(90, 10, fps=25, width=whole.path[-2, 1])
+    cropped, _ = flight_of(90, 10, fps=25, left=whole.path[-2, 1])
     assert (cropped.flight_s, cropped.note) == (None, "The end of the flight was not seen.")
-    assert "unevenly" in flight_of(90, 10, fps=25, shot_fps=30)[0].note
+    assert flight_of(90, 10, fps=25, shot_fps=30)[0].speed_mph is None
+
+
+def test_jitter_is_what_strays_along_the_path_and_not_across_it():
+    times_s, terms = np.arange(12) / 25, np.array([(0.0, 0), (300, 0), (0, 0)])
+    errors = np.resize([1, -1], 12)[:, None]
+    places = np.column_stack([300 * times_s, np.zeros(12)])
+    for misses, wanted_s in ((2.4, 0), 0.008), ((2.4, 2.4), 0):
+        arc = Arc(terms, 0, np.arange(12), places + errors * misses)
+        assert jitter_s(arc, times_s) == pytest.approx(wanted_s, abs=1e-6)
