@@ -24,7 +24,7 @@ POSE_BYTES_PER_FRAME = 6 * 216
 RUN_BYTES = 20_000_000
 
 # Seconds of one core for each frame, at the default size.
-_PICTURE_S, _FLOW_S, _FEATURES_S, _POSE_S, _TRAINING_S = 0.008, 0.04, 0.024, 0.06, 5e-6
+_PICTURE_S, _FLOW_S, _FEATURES_S, _POSE_S, _TRAINING_S = 0.008, 0.04, 0.024, 0.05, 5e-6
 # Seconds of a GPU for each frame. Pose has not been timed on one, so it counts as on the CPU.
 _GPU_FLOW_S, _GPU_FEATURES_S, _GPU_TRAINING_S = 1 / 1050, 1 / 2000, 1e-6
 
