@@ -5,9 +5,10 @@ import gc
 import io
 import sys
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
+from typer.core import TyperGroup
 
 from mlbcli import __version__
 from mlbcli.cli import (
@@ -27,8 +28,29 @@ from mlbcli.core.errors import MlbError, StopStage
 
 _INTERRUPTED = 130
 
+JOBS = {
+    "Start here": ("run", "pitches", "demo", "status"),
+    "Build a dataset": ("index", "audit", "download", "cut", "extract", "features", "pose"),
+    "Train and compare": ("train", "eval", "compare", "reproduce"),
+    "Study a pitcher": ("predict", "tips"),
+    "Look, export and tidy": ("report", "show", "export", "clean"),
+}
+
+
+class _ByJob(TyperGroup):
+    """Typer has sections only in its help with rich, which is slow to import."""
+
+    def format_commands(self, ctx: Any, formatter: Any) -> None:
+        width = max(map(len, self.commands))
+        for job, names in JOBS.items():
+            helps = {name.ljust(width): self.commands[name].help or "" for name in names}
+            with formatter.section(job):
+                formatter.write_dl([(n, text.partition("\n\n")[0]) for n, text in helps.items()])
+
+
 app = typer.Typer(
     name="mlb",
+    cls=_ByJob,
     no_args_is_help=True,
     add_completion=False,
     pretty_exceptions_enable=False,

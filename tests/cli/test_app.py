@@ -15,6 +15,13 @@ def test_each_help_has_an_example(mlb, command):
     assert "Example: mlb " in mlb(command, "--help").out
 
 
+def test_help_lists_every_command_under_a_job_with_its_whole_summary(mlb):
+    text = mlb("--help").out
+    assert "\nBuild a dataset:\n  index " in text
+    for name, command in typer.main.get_command(app).commands.items():
+        assert f" {name} {command.help.splitlines()[0]}" in " ".join(text.split())
+
+
 def test_help_loads_nothing_heavy():
     trace = subprocess.run(
         [sys.executable, "-X", "importtime", INSTALLED, "--help"],
