@@ -4,6 +4,7 @@ from safetensors.torch import load_file, save_file
 
 from mlbcli.core.names import Stream
 from mlbcli.models.backbones.catalogue import find_weights
+from mlbcli.models.backbones.per_frame import PerFrameBackbone
 from mlbcli.store.feature_files import read_features
 from tests.support.videos import draw_numbers, write_video
 
@@ -28,6 +29,27 @@ def test_the_step_that_sees_a_flash_has_its_time(mlb, tmp_path):
     assert times_s == pytest.approx(np.arange(33, 63, 3) / 25)
     assert times_s[np.linalg.norm(features - features[0], axis=1).argmax()] == pytest.approx(1.92)
     assert "No flow is extracted" in mlb("features", "--stream", "flow", status=2).err
+
+
+def test_steps_of_finished_clips_are_not_computed_again(mlb, numbered, monkeypatch):
+    mlb.adopt(numbered(), long=(1, 3), inner=(1.43, 2.5))
+    mlb("extract", *SMALL)
+    mlb("features", "--backbone", RESNET, "--limit", 1)
+    counts, compute = [], PerFrameBackbone._features
+
+    def counting(backbone, windows, *rest):
+        counts.append(len(windows))
+        return compute(backbone, windows, *rest)
+
+    monkeypatch.setattr(PerFrameBackbone, "_features", counting)
+    mlb("features", "--backbone", RESNET)
+    # Only the first and last flow stacks are new: the long clip's reach outside the inner one.
+    assert counts == [2]
+    copied = [mlb.workspace.features("inner", name).astype(float) for name in (RGB, FLOW)]
+    mlb("features", "--backbone", RESNET, "--force")
+    assert sum(counts) > 30
+    for name, features in zip((RGB, FLOW), copied, strict=True):
+        assert features == pytest.approx(mlb.workspace.features("inner", name), abs=0.02)
 
 
 def frames_long(*counts):

@@ -1,6 +1,7 @@
 """What every backbone offers, and the arithmetic that they share."""
 
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from functools import partial
 from typing import Protocol, TypeVar
@@ -35,12 +36,19 @@ class Steps:
     positions: NDArray[np.float64]
 
 
+# Clips that the same backbone has encoded before.
+Known = Sequence[tuple[range, Steps]]
+
+
 class Backbone(Protocol):
     width: int
     min_samples: int
 
-    def encode(self, clips: list[range], read: Reader) -> list[Steps]:
-        """The features of clips, given as ranges of samples. None sees another's frames."""
+    def encode(self, clips: list[range], read: Reader, known: Known = ()) -> list[Steps]:
+        """The features of clips, given as ranges of samples. None sees another's frames.
+
+        A step that would see the very frames of a `known` one is copied from it.
+        """
 
 
 class Batching:
@@ -60,6 +68,17 @@ class Batching:
                 if size == 1:
                     raise
             self.size = min(self.size, size // 2)
+
+
+class Launching:
+    """Many threads decode, but one launches a GPU's work, as cuDNN plans anew for each thread."""
+
+    def __init__(self, device: torch.device) -> None:
+        self.thread = ThreadPoolExecutor(1) if device.type == "cuda" else None
+
+    def __call__(self, work: Callable[..., Result], *inputs: object) -> Result:
+        work = torch.inference_mode()(work)
+        return self.thread.submit(work, *inputs).result() if self.thread else work(*inputs)
 
 
 def on_grid(samples: range, stride: int) -> range:
@@ -98,22 +117,27 @@ def crop_window(height: int, width: int, crop: Crop, centre_share: float) -> tup
     return slice(0, height), slice(max(left, 0), min(right, width))
 
 
-def cropped(pixels: Pixels, stream: Stream, crop: Crop, centre_share: float) -> Pixels:
+def frame_size(pixels: Pixels, stream: Stream) -> tuple[int, int]:
     height, width = pixels.shape[:2] if stream is Stream.RGB else pixels.shape[1:]
-    rows, columns = crop_window(height, width, crop, centre_share)
+    return height, width
+
+
+def cropped(pixels: Pixels, stream: Stream, crop: Crop, centre_share: float) -> Pixels:
+    rows, columns = crop_window(*frame_size(pixels, stream), crop, centre_share)
     return pixels[rows, columns] if stream is Stream.RGB else pixels[:, rows, columns]
 
 
-def upload_bytes(samples: list[Pixels], device: torch.device) -> Tensor:
-    is_gpu = device.type == "cuda"
-    staged = torch.empty(len(samples), *samples[0].shape, dtype=torch.uint8, pin_memory=is_gpu)
-    np.stack(samples, out=staged.numpy())
-    return staged.to(device, non_blocking=is_gpu)
+def staged(samples: list[Pixels], device: torch.device, rows: int = 0) -> Tensor:
+    """Samples side by side, where a GPU can fetch them. Further `rows` hold anything."""
+    shape = max(rows, len(samples)), *samples[0].shape
+    block = torch.empty(shape, dtype=torch.uint8, pin_memory=device.type == "cuda")
+    np.stack(samples, out=block.numpy()[: len(samples)])
+    return block
 
 
-def upload(samples: list[Pixels], stream: Stream, device: torch.device) -> Tensor:
-    """Samples x channels x height x width, as float32 from 0 to 255."""
-    images = upload_bytes(samples, device).float()
+def as_images(block: Tensor, stream: Stream, device: torch.device) -> Tensor:
+    """Staged samples as samples x channels x height x width, in float32 from 0 to 255."""
+    images = block.to(device, non_blocking=True).float()
     return images.permute(0, 3, 1, 2) if stream is Stream.RGB else images
 
 

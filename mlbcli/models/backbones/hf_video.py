@@ -14,7 +14,7 @@ from mlbcli.core.devices import fast_autocast, fastest_dtype
 from mlbcli.core.errors import MlbError
 from mlbcli.core.names import Crop, Stream
 from mlbcli.models.backbones import base
-from mlbcli.models.backbones.base import Backbone, Batching, Pixels, Reader, Steps
+from mlbcli.models.backbones.base import Backbone, Batching, Known, Pixels, Reader, Steps
 from mlbcli.models.backbones.catalogue import VIDEO_STRIDE
 from mlbcli.models.backbones.hf_families import Family
 from mlbcli.models.backbones.hf_files import VIDEO_PROCESSOR, family_of, from_folder
@@ -79,7 +79,8 @@ class Preprocessing:
         """Frames x channels x height x width."""
         if self.crop is not Crop.CENTRE:
             frames = [base.cropped(frame, Stream.RGB, self.crop, 1) for frame in frames]
-        images = base.upload_bytes(frames, self.device).permute(0, 3, 1, 2)
+        images = base.staged(frames, self.device).to(self.device, non_blocking=True)
+        images = images.permute(0, 3, 1, 2)
         # A video processor would turn a list into NumPy arrays, which cannot be on a GPU.
         video = images if self.takes_videos else list(images)
         prepared = self.processor(
@@ -106,14 +107,20 @@ class VideoBackbone:
         sizes = (max(1, most // self.frames) for most in (CPU_BATCH_FRAMES, GPU_BATCH_FRAMES))
         self.batching = Batching(device, *sizes)
 
-    def encode(self, clips: list[range], read: Reader) -> list[Steps]:
+    def encode(self, clips: list[range], read: Reader, known: Known = ()) -> list[Steps]:
         # A window never leaves its clip and is never padded, so no step shows where a clip ends.
         starts = [base.on_grid(clip[: len(clip) - self.frames + 1], self.stride) for clip in clips]
-        distinct = sorted(set().union(*starts))
-        features = self.batching.run(partial(self._features, distinct, read)).cpu().numpy()
+        middle = (self.frames - 1) / 2
+        found = {
+            round(position - middle): row
+            for _, own in known
+            for position, row in zip(own.positions, own.features, strict=True)
+        }
+        if missing := sorted(set().union(*starts).difference(found)):
+            features = self.batching.run(partial(self._features, missing, read)).cpu().numpy()
+            found.update(zip(missing, features, strict=True))
         return [
-            Steps(features[np.searchsorted(distinct, own)], np.array(own) + (self.frames - 1) / 2)
-            for own in starts
+            Steps(np.stack([found[at] for at in own]), np.array(own) + middle) for own in starts
         ]
 
     @torch.inference_mode()

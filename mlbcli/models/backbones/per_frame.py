@@ -18,10 +18,11 @@ from mlbcli.core.devices import fast_autocast, fastest_dtype
 from mlbcli.core.errors import MlbError
 from mlbcli.core.names import Crop, Stream
 from mlbcli.models.backbones import base
-from mlbcli.models.backbones.base import Backbone, Batching, Pixels, Reader, Steps
+from mlbcli.models.backbones.base import Backbone, Batching, Known, Pixels, Reader, Steps
 from mlbcli.models.backbones.catalogue import IMAGE_STRIDE
 from mlbcli.models.backbones.fast_ops import ConvolutionRelu, FastPooling
 from mlbcli.models.backbones.weights import load_state, read_state
+from mlbcli.models.cuda_graphs import Replayed, rounded_up
 from mlbcli.video.flow.levels import LIMIT_PX, to_pixels
 
 STACK = 5
@@ -56,8 +57,10 @@ def load(
     device: torch.device,
     architecture: str,
     stride: int = IMAGE_STRIDE,
+    can_replay: bool = False,
 ) -> Backbone:
-    return PerFrameBackbone(load_network(architecture, weights), stream, crop, device, stride)
+    network = load_network(architecture, weights)
+    return PerFrameBackbone(network, stream, crop, device, stride, can_replay)
 
 
 def load_network(architecture: str, weights: Path) -> nn.Module:
@@ -86,7 +89,9 @@ class PerFrameBackbone:
         crop: Crop,
         device: torch.device,
         stride: int = IMAGE_STRIDE,
+        can_replay: bool = False,
     ) -> None:
+        """`can_replay` is for a network that is known to suit a CUDA graph."""
         self.stream, self.crop, self.device, self.stride = stream, crop, device, stride
         self.dtype = fastest_dtype(device)
         self.view = timm.data.resolve_model_data_config(network)
@@ -100,18 +105,24 @@ class PerFrameBackbone:
         self.network = network.to(device).to(memory_format=torch.channels_last)
         self.batching = Batching(device, CPU_BATCH, GPU_BATCH)
         blank = np.zeros((2, 2, 3) if stream is Stream.RGB else (2, 2, 2), np.uint8)
+        self.launch = base.Launching(device)
+        is_replayed = device.type == "cuda" and can_replay
+        self.embed = Replayed(self._embed, device) if is_replayed else self._embed
         self.width = self._forward([[blank] * len(_window(0, range(2), stream))]).shape[1]
 
-    def encode(self, clips: list[range], read: Reader) -> list[Steps]:
+    def encode(self, clips: list[range], read: Reader, known: Known = ()) -> list[Steps]:
         steps = {clip: base.on_grid(clip, self.stride) for clip in clips}
         windows = [[_window(s, clip, self.stream) for s in steps[clip]] for clip in clips]
-        distinct = sorted(
-            {window for of_clip in windows for window in of_clip}, key=lambda w: w[::-1]
-        )
-        features = self.batching.run(partial(self._features, distinct, read)).cpu().numpy()
-        row = {window: number for number, window in enumerate(distinct)}
+        found = {
+            _window(round(position), clip, self.stream): row
+            for clip, own in known
+            for position, row in zip(own.positions, own.features, strict=True)
+        }
+        if missing := sorted(set().union(*windows).difference(found), key=lambda w: w[::-1]):
+            features = self.batching.run(partial(self._features, missing, read)).cpu().numpy()
+            found.update(zip(missing, features, strict=True))
         return [
-            Steps(features[[row[window] for window in of_clip]], np.array(steps[clip], float))
+            Steps(np.stack([found[window] for window in of_clip]), np.array(steps[clip], float))
             for clip, of_clip in zip(clips, windows, strict=True)
         ]
 
@@ -129,12 +140,16 @@ class PerFrameBackbone:
             while waiting and waiting[0][-1] == sample:
                 yield [recent[member] for member in waiting.popleft()]
 
-    @torch.inference_mode()
     def _forward(self, batch: list[list[Pixels]]) -> Tensor:
-        images = base.upload(
-            [crop for window in batch for crop in window], self.stream, self.device
-        )
-        images = images.unflatten(0, (len(batch), -1)).flatten(1, 2)
+        # A GPU plans its work for each size of batch, which takes longer than the work.
+        size = len(batch) if self.device.type == "cpu" else rounded_up(len(batch))
+        crops = [crop for window in batch for crop in window]
+        block = base.staged(crops, self.device, size * len(batch[0]))
+        return self.launch(self.embed, block.unflatten(0, (size, -1)))[: len(batch)]
+
+    def _embed(self, windows: Tensor) -> Tensor:
+        images = base.as_images(windows.flatten(0, 1), self.stream, self.device)
+        images = images.unflatten(0, (len(windows), -1)).flatten(1, 2)
         if self.stream is Stream.RGB:
             images /= 255
         else:  # Mixing the channels first equals inflating the first layer, and resizes fewer.

@@ -1,5 +1,8 @@
 """Bringing one feature set up to date."""
 
+from collections import defaultdict
+from collections.abc import Iterator
+from contextlib import suppress
 from dataclasses import astuple, replace
 from functools import partial
 
@@ -77,6 +80,8 @@ class SetMaker:
                 "features stay on disk, unused until you ask for their settings again."
             )
         units = self._units(todo, network, backbone.min_samples)
+        if self.feature_set.framewise:
+            units = self._with_finished(units, settled)
         if self.crop is Crop.CENTRE and not self.is_crop_named:
             reporter.note(
                 f"{name} goes on with the centre crop of the features here, which can cut off the "
@@ -113,6 +118,24 @@ class SetMaker:
             units[-1].clips.append(Member(self._failed(clip, ""), samples, times))
             units[-1].chunks.update({chunk.first_sample: chunk for chunk in chunks})
         return units
+
+    def _with_finished(self, units: list[FeatureUnit], settled: set[str]) -> list[FeatureUnit]:
+        """Clips that share a chunk also number its samples alike."""
+        by_chunk, rows = defaultdict(list), self.sets.all_rows(self.feature_set)
+        for clip in map(self.sets.snapshot.clips.__getitem__, sorted(settled)):
+            frames = self.frames.tried_row(clip, self.encoding.fps)
+            if frames and frames.status == rows[clip.clip_id].status == DONE:
+                for chunk_id in frames.rgb_chunks + (frames.flow_chunks or ()):
+                    by_chunk[chunk_id].append((clip, frames))
+
+        def sharing(unit: FeatureUnit) -> Iterator[Member]:
+            chunks = unit.chunks.values()
+            for clip, frames in dict(each for c in chunks for each in by_chunk[c.chunk_id]).items():
+                with suppress(MlbError):  # Its frames no longer fit its video.
+                    times = self.frames.times(clip, frames)
+                    yield Member(rows[clip.clip_id], sample_range(frames, Stream.RGB), times)
+
+        return [replace(unit, finished=list(sharing(unit))) for unit in units]
 
     def _failed(self, clip: Clip, error: str) -> Features:
         return replace(self.sets.row_to_fill(Features, self.feature_set, clip), error=error)

@@ -1,7 +1,8 @@
 """One unit of work: the features of some clips that share frames."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
+from pathlib import Path
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -11,8 +12,8 @@ from mlbcli.core.records import Chunk, Features, Frames
 from mlbcli.core.timeline import SECOND, Times
 from mlbcli.models.backbones import catalogue
 from mlbcli.running import workers
-from mlbcli.store.feature_files import TimedSteps, encode_features
-from mlbcli.store.files import Writer
+from mlbcli.store.feature_files import TimedSteps, encode_features, read_features, read_times
+from mlbcli.store.files import Writer, read_checked
 from mlbcli.store.frames import read_samples
 from mlbcli.video.media.pictures import Pixels
 
@@ -25,7 +26,7 @@ UNIT_SAMPLES = 12_000
 
 @dataclass(frozen=True)
 class Member:
-    """A clip's row to fill, its samples and their times."""
+    """A clip's row, its samples and their times."""
 
     row: Features
     samples: range
@@ -33,6 +34,15 @@ class Member:
 
     def timed(self, steps: "Steps") -> TimedSteps:
         return steps.features, np.interp(steps.positions, self.samples, self.times) / SECOND
+
+    def stored_steps(self, root: Path) -> "Steps | None":
+        """Those of a finished clip, unless its file is damaged."""
+        from mlbcli.models.backbones.base import Steps
+
+        if read_checked(root, self.row) is None:
+            return None
+        times = read_times(path := root / self.row.path) * SECOND
+        return Steps(read_features(path), np.interp(times, self.times, self.samples))
 
 
 @dataclass(frozen=True)
@@ -44,6 +54,8 @@ class FeatureUnit:
     tail_samples: int
     clips: list[Member]
     chunks: dict[int, Chunk]
+    # Finished clips with some of the same frames, whose steps need not be computed again.
+    finished: Sequence[Member] = ()
 
     @property
     def weight(self) -> float:
@@ -65,7 +77,9 @@ class FeatureUnit:
     @explaining_gpu_memory()
     def run(self) -> list[Features]:
         backbone = self.network.get()
-        encoded = backbone.encode([clip.samples for clip in self.clips], self._read)
+        stored = ((clip.samples, clip.stored_steps(self.writer.root)) for clip in self.finished)
+        known = [(samples, steps) for samples, steps in stored if steps]
+        encoded = backbone.encode([clip.samples for clip in self.clips], self._read, known)
         rows = []
         for clip, steps in zip(self.clips, encoded, strict=True):
             if not np.isfinite(steps.features).all():
