@@ -3,11 +3,9 @@
 import inspect
 from collections.abc import Callable
 from functools import wraps
-from typing import TypeVar, get_args
+from typing import get_args
 
 from typer import Typer
-
-Command = TypeVar("Command", bound=Callable[..., None])
 
 
 class From:
@@ -19,7 +17,9 @@ class From:
         self.options = [each for each in parameters if each.name not in without]
 
 
-def command(app: Typer, name: str | None = None) -> Callable[[Command], Command]:
+def command[Command: Callable[..., None]](
+    app: Typer, name: str | None = None
+) -> Callable[[Command], Command]:
     """As `app.command`. Groups may share an option, and then all get its value."""
 
     def register(function: Command) -> Command:

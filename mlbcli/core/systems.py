@@ -3,14 +3,12 @@
 import platform
 import sys
 
-OLDEST_PYTHON = (3, 11)
+OLDEST_PYTHON = (3, 14)
 OLDEST_MACOS = 14
 
 
 def unsupported() -> "str | None":
     """Why this system will not do, if it will not."""
-    if sys.version_info < OLDEST_PYTHON:
-        return "mlb needs Python 3.11 or later. Name one: make PYTHON=python3.13"
     if platform.system() == "Windows":
         return "mlb does not run on Windows itself. Install it inside WSL 2."
     if platform.system() == "Darwin":
@@ -24,4 +22,7 @@ def unsupported() -> "str | None":
 
 
 if __name__ == "__main__":
+    # pip would refuse it too, but only once the environment had been made with that Python.
+    if sys.version_info < OLDEST_PYTHON:
+        sys.exit("mlb needs Python 3.14 or later. Name one: make PYTHON=/path/to/python3.14")
     sys.exit(unsupported())

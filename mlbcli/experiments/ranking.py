@@ -5,7 +5,6 @@ from collections.abc import Callable, Hashable, Iterable
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from statistics import fmean
-from typing import TypeVar
 
 import numpy as np
 
@@ -17,8 +16,6 @@ from mlbcli.experiments.runs import Predictions, RunSettings
 from mlbcli.models.metrics.bootstrap import Floats, paired_interval, point
 from mlbcli.models.metrics.scores import Scores, is_error
 from mlbcli.models.tasks import TASKS
-
-Item = TypeVar("Item")
 
 NO_VIDEO, PITCHER_ONLY = "no video", "pitcher only"
 
@@ -111,7 +108,7 @@ def _model(result: Result) -> Hashable:
     return tuple((replace(card.settings, **untuned), card.digests) for card in cards)
 
 
-def _grouped(items: Iterable[Item], key: Callable[[Item], Hashable]) -> list[list[Item]]:
+def _grouped[Item](items: Iterable[Item], key: Callable[[Item], Hashable]) -> list[list[Item]]:
     groups = defaultdict(list)
     for item in items:
         groups[key(item)].append(item)

@@ -6,7 +6,6 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import pairwise
-from typing import TypeVar
 
 import numpy as np
 
@@ -23,8 +22,6 @@ from mlbcli.models.metrics.scores import Scores, event_scores, score, to_scores
 from mlbcli.models.tasks import Form, Task, task_named
 
 _STREAM_IN_NAME = r"(?<![a-z])(rgb|flow)(?![a-z])"
-
-AnyEvent = TypeVar("AnyEvent", bound=Event)
 
 
 @dataclass
@@ -157,7 +154,7 @@ class Result:
             for key, own in self._by_clip_and_class(self.events).items()
         }
 
-    def _by_clip_and_class(
+    def _by_clip_and_class[AnyEvent: Event](
         self, events: Sequence[AnyEvent]
     ) -> dict[tuple[int, int], list[AnyEvent]]:
         numbers, grouped = {key: n for n, key in enumerate(self._videos)}, defaultdict(list)

@@ -10,7 +10,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from pathlib import Path
 from statistics import median_high
-from typing import Any, Self, TypeVar
+from typing import Any, Self
 
 import numpy as np
 from numpy.typing import NDArray
@@ -31,8 +31,6 @@ from mlbcli.video.pose.rates import common_rate, frame_places, skeletons_at
 TAIL_S = 4.0
 # A clip may have this share fewer steps than usual, or one fewer, as clips' ends are rounded.
 _SLACK = 0.1
-
-Values = TypeVar("Values", NDArray[Any], range)
 
 
 def tail_samples(fps: float) -> int:
@@ -58,7 +56,7 @@ class Window:
     def of_steps(cls, steps: int | None, source: FeatureSet | None) -> Self:
         return cls(steps, bool(steps and source and source.sees_context))
 
-    def cut(self, values: Values) -> Values:
+    def cut[Values: (NDArray[Any], range)](self, values: Values) -> Values:
         return values[-self.steps :] if self.steps else values
 
     def places(self, steps: int, fps: float | None) -> Floats:

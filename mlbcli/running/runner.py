@@ -6,22 +6,19 @@ from concurrent.futures import FIRST_COMPLETED, BrokenExecutor, Future, wait
 from contextlib import AbstractContextManager
 from dataclasses import dataclass, replace
 from itertools import islice
-from typing import Any, Generic, Protocol, TypeVar
+from typing import Any, Protocol
 
 from mlbcli.core.errors import MlbError, StopStage
 from mlbcli.core.progress import Advance, Outcome
-from mlbcli.core.records import Attempt, Video
+from mlbcli.core.records import Attempt, OfClip, Video
 from mlbcli.running.workers import Pool
-from mlbcli.store.manifest import Manifest, Row
-from mlbcli.store.snapshot import ClipRow, Outputs
-
-OneRow = TypeVar("OneRow", bound=Attempt)
-Tried = TypeVar("Tried", bound=Attempt | Video)
+from mlbcli.store.manifest import Manifest
+from mlbcli.store.snapshot import Outputs
 
 _DISK_ERRORS = (errno.ENOSPC, errno.EDQUOT, errno.EROFS, errno.EACCES, errno.EFBIG)
 
 
-class Unit(Protocol[Row]):
+class Unit[Row](Protocol):
     @property
     def weight(self) -> float:
         """Its share of the progress bar."""
@@ -33,7 +30,7 @@ class Unit(Protocol[Row]):
 
 
 @dataclass(frozen=True)
-class RowUnit(Generic[OneRow]):
+class RowUnit[OneRow: Attempt]:
     """A unit of one row. `work` takes it, as failed, and gives it finished."""
 
     row: OneRow
@@ -48,7 +45,7 @@ class RowUnit(Generic[OneRow]):
         return [replace(self.row, error=error)]
 
 
-def record_rows(
+def record_rows[Tried: Attempt | Video](
     manifest: Manifest[Tried],
     rows: Sequence[Tried],
     before: Mapping[Any, Tried],
@@ -59,13 +56,15 @@ def record_rows(
     manifest.record(row for row, old in earlier.items() if not (old and is_usable(old)))
 
 
-def record_clips(outputs: Outputs[ClipRow], outcome: Outcome, rows: Sequence[ClipRow]) -> None:
+def record_clips[ClipRow: OfClip](
+    outputs: Outputs[ClipRow], outcome: Outcome, rows: Sequence[ClipRow]
+) -> None:
     record_rows(outputs.manifests[-1], rows, outputs.rows, outputs.is_usable)
     for row in rows:
         outcome.count(row.clip_id, row.error)
 
 
-def run_units(
+def run_units[Row](
     units: Iterable[Unit[Row]],
     workers: AbstractContextManager[Pool],
     record: Callable[[list[Row]], None],

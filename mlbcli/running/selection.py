@@ -4,7 +4,6 @@ from collections import defaultdict
 from collections.abc import Iterable
 from os.path import splitext
 from pathlib import Path
-from typing import TypeVar
 
 from mlbcli.annotations.overlap import by_video
 from mlbcli.annotations.video_ids import VIDEO_SUFFIXES
@@ -17,8 +16,6 @@ from mlbcli.models.tasks import task_named
 from mlbcli.store.files import file_name
 from mlbcli.store.identity import is_fetched
 from mlbcli.store.snapshot import Snapshot
-
-File = TypeVar("File")
 
 
 def select_clips(clips: Iterable[Clip], selection: Selection) -> list[Clip]:
@@ -78,7 +75,7 @@ def clips_with_videos(snapshot: Snapshot, selection: Selection, reporter: Report
     return fetched[: selection.limit]
 
 
-def match_files(
+def match_files[File](
     found: Iterable[tuple[str, File]],
     clips: dict[str, Clip],
     selection: Selection,

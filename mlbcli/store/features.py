@@ -6,7 +6,6 @@ from collections import defaultdict
 from dataclasses import replace
 from functools import cache, cached_property
 from pathlib import Path
-from typing import TypeVar
 
 from mlbcli.core.errors import MlbError
 from mlbcli.core.names import BALL, POSE, Crop, Kind, Stream
@@ -18,8 +17,6 @@ from mlbcli.store.frame_rows import FrameRows
 from mlbcli.store.snapshot import Group, Outputs, Snapshot
 from mlbcli.video.pitching import BALL_COLUMNS
 from mlbcli.video.pose import POSE_VERSION, skeleton
-
-FeatureRow = TypeVar("FeatureRow", bound=Features)
 
 
 def pose_set(request: Posing | None) -> FeatureSet:
@@ -149,7 +146,7 @@ class FeatureSets(Outputs[Features]):
     def needs_tail(self, feature_set: FeatureSet, clip: Clip) -> bool:
         return feature_set.sees_context and self._has_negatives and clip.kind != Kind.CONTINUOUS
 
-    def row_to_fill(
+    def row_to_fill[FeatureRow: Features](
         self, row_type: type[FeatureRow], feature_set: FeatureSet, clip: Clip, *inputs: object
     ) -> FeatureRow:
         """Nothing finished is overwritten: other settings or `inputs` give another path."""

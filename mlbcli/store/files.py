@@ -12,7 +12,6 @@ from dataclasses import dataclass, field, replace
 from functools import lru_cache
 from pathlib import Path
 from stat import S_ISREG
-from typing import TypeVar
 
 from mlbcli.core.errors import StopStage
 from mlbcli.core.options import fingerprint
@@ -20,8 +19,6 @@ from mlbcli.core.records import DONE, Output
 
 _SAMPLES, _SAMPLE_BYTES = 64, 1 << 15
 _SPARE_DISK_BYTES = 200_000_000
-
-FileRow = TypeVar("FileRow", bound=Output)
 
 
 def file_name(text: str) -> str:
@@ -151,7 +148,7 @@ class Writer:
         target = self.root / path
         return replacing(target, self.scratch / f"{uuid.uuid4().hex}{target.suffix}")
 
-    def finished(self, row: FileRow) -> FileRow:
+    def finished[FileRow: Output](self, row: FileRow) -> FileRow:
         """The row of a file that has just been written."""
         stat, crc32 = (self.root / row.path).stat(), checksum(self.root / row.path)
         size, modified = stat.st_size, stat.st_mtime_ns
@@ -159,7 +156,7 @@ class Writer:
             row, status=DONE, error=None, size_bytes=size, modified_ns=modified, crc32=crc32
         )
 
-    def write(self, row: FileRow, content: bytes) -> FileRow:
+    def write[FileRow: Output](self, row: FileRow, content: bytes) -> FileRow:
         with self.writing(row.path) as draft:
             draft.write_bytes(content)
         return self.finished(row)

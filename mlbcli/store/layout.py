@@ -14,7 +14,7 @@ from mlbcli.core import records
 from mlbcli.core.errors import MlbError
 from mlbcli.core.options import fingerprint
 from mlbcli.store.files import Writer, file_name
-from mlbcli.store.manifest import Manifest, Row
+from mlbcli.store.manifest import Manifest
 
 SYNTHETIC_MARK = "SYNTHETIC"
 SHARED_MANIFEST_WAIT_S = 60
@@ -40,7 +40,7 @@ class Store:
         self.poses = self.manifest("poses", records.Pose, "set_fingerprint", "clip_id")
         self.runs = self.manifest("runs", records.Run, "run")
 
-    def manifest(self, name: str, row_type: type[Row], *key: str) -> Manifest[Row]:
+    def manifest[Row](self, name: str, row_type: type[Row], *key: str) -> Manifest[Row]:
         return Manifest(self.root / "manifests" / f"{name}.parquet", row_type, key)
 
     def indexed_clips(self) -> dict[str, records.Clip]:

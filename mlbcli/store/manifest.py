@@ -11,7 +11,7 @@ from contextlib import suppress
 from dataclasses import dataclass
 from operator import attrgetter
 from pathlib import Path
-from typing import Any, Generic, TypeVar, get_args, get_origin, get_type_hints
+from typing import Any, get_args, get_origin, get_type_hints
 
 import msgspec
 import pyarrow as pa
@@ -19,8 +19,6 @@ import pyarrow as pa
 from mlbcli.store.files import draft_of
 from mlbcli.store.migrations import migrate_rows
 from mlbcli.store.parquet import damaged, read_table, write_table
-
-Row = TypeVar("Row")
 
 _SCALARS = {int: pa.int64(), float: pa.float64(), bool: pa.bool_()}
 
@@ -34,7 +32,7 @@ def _arrow_type(hint: Any) -> pa.DataType:
 
 
 @dataclass(frozen=True)
-class Manifest(Generic[Row]):
+class Manifest[Row]:
     path: Path
     row_type: type[Row]
     key: tuple[str, ...]

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from functools import cache, cached_property
 from itertools import chain
 from pathlib import Path
-from typing import Any, Generic, TypeVar
+from typing import Any
 
 from mlbcli.annotations.groups import Groups
 from mlbcli.core.names import Kind
@@ -15,7 +15,7 @@ from mlbcli.core.records import DONE, FAILED, MISSING, STALE, Clip, OfClip, Outp
 from mlbcli.store.files import is_intact, is_present
 from mlbcli.store.identity import as_found, can_be_had, copies
 from mlbcli.store.layout import Store
-from mlbcli.store.manifest import Manifest, Row
+from mlbcli.store.manifest import Manifest
 
 
 class Snapshot:
@@ -27,7 +27,7 @@ class Snapshot:
         self._is_stored: dict[tuple[str, int], bool] = {}
         self._origin = cache(fingerprint)
 
-    def rows(self, manifest: Manifest[Row]) -> dict[Any, Row]:
+    def rows[Row](self, manifest: Manifest[Row]) -> dict[Any, Row]:
         if manifest.path not in self._rows:
             self._rows[manifest.path] = manifest.read()
         return self._rows[manifest.path]
@@ -90,11 +90,8 @@ class Snapshot:
         return self._is_stored[key]
 
 
-ClipRow = TypeVar("ClipRow", bound=OfClip)
-
-
 @dataclass(frozen=True)
-class Group(Generic[ClipRow]):
+class Group[ClipRow: OfClip]:
     """The rows of one setting that is in use, by clip id: one line of `mlb status`."""
 
     label: str
@@ -104,7 +101,7 @@ class Group(Generic[ClipRow]):
     kinds: tuple[Kind, ...] = tuple(Kind)
 
 
-class Outputs(ABC, Generic[ClipRow]):
+class Outputs[ClipRow: OfClip](ABC):
     """What one stage has made. The runner, `status` and `clean` need to know no more of it."""
 
     def __init__(self, snapshot: Snapshot, *manifests: Manifest[Any]) -> None:

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 
 from mlbcli.core.options import Training, command_line
 from mlbcli.core.progress import byte_size, counted
-from mlbcli.core.records import DONE, FAILED, MISSING, STALE, Clip, State
+from mlbcli.core.records import DONE, FAILED, MISSING, STALE, Clip, OfClip, State
 from mlbcli.experiments.runs import RunSettings, run_folders
 from mlbcli.experiments.task_inputs import Experiments
 from mlbcli.models.tasks import TASKS
@@ -16,7 +16,7 @@ from mlbcli.stages.cut.outputs import Cuts
 from mlbcli.store.files import disk_used
 from mlbcli.store.identity import is_fetched, video_state
 from mlbcli.store.layout import Store
-from mlbcli.store.snapshot import ClipRow, Group, Outputs, Snapshot
+from mlbcli.store.snapshot import Group, Outputs, Snapshot
 from mlbcli.workflows.planner.advice import next_command
 
 
@@ -94,7 +94,9 @@ def _next(
     return "mlb audit"
 
 
-def _tally_group(stage: str, outputs: Outputs[ClipRow], group: Group[ClipRow]) -> StageStatus:
+def _tally_group[ClipRow: OfClip](
+    stage: str, outputs: Outputs[ClipRow], group: Group[ClipRow]
+) -> StageStatus:
     states = [
         (outputs.state(row), row.error) if (row := group.rows.get(key)) else (MISSING, None)
         for key, clip in outputs.snapshot.clips.items()

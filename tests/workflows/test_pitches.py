@@ -13,8 +13,11 @@ from PIL import Image
 
 from mlbcli.workflows.demo.drawing import Drawing
 from mlbcli.workflows.demo.script import RELEASE_S, Game, Pitch
+from tests.support.extras import needs_pose
 from tests.support.labelled_pitches import CHANGES, changed, originals, score
 from tests.support.videos import decode
+
+pytestmark = needs_pose
 
 FASTBALL = Pitch(0, "called strike", "fastball", 95, "training", jitter=0)
 CURVEBALL = replace(FASTBALL, pitch_type="curveball", speed_mph=77, start_s=2.9)

@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from functools import partial
-from typing import Protocol, TypeVar
+from typing import Protocol
 
 import numpy as np
 import torch
@@ -22,7 +22,6 @@ PITCH_COLUMNS = (0.10, 0.77)
 # A GPU with this much memory takes whole batches.
 FULL_BATCH_BYTES = 8_000_000_000
 
-Result = TypeVar("Result")
 Pixels = NDArray[np.uint8]
 # Gives each wanted sample in order: height x width x RGB, or 2 x height x width flow levels.
 Reader = Callable[[Iterable[int]], Iterator[tuple[int, Pixels]]]
@@ -59,7 +58,7 @@ class Batching:
         if device.type != "cpu":
             self.size = max(1, int(on_gpu * min(1, gpu_memory(str(device)) / FULL_BATCH_BYTES)))
 
-    def run(self, work: Callable[[int], Result]) -> Result:
+    def run[Result](self, work: Callable[[int], Result]) -> Result:
         while True:
             size = self.size
             try:
@@ -76,7 +75,7 @@ class Launching:
     def __init__(self, device: torch.device) -> None:
         self.thread = ThreadPoolExecutor(1) if device.type == "cuda" else None
 
-    def __call__(self, work: Callable[..., Result], *inputs: object) -> Result:
+    def __call__[Result](self, work: Callable[..., Result], *inputs: object) -> Result:
         work = torch.inference_mode()(work)
         return self.thread.submit(work, *inputs).result() if self.thread else work(*inputs)
 

@@ -16,7 +16,6 @@ from safetensors import SafetensorError, safe_open
 
 from mlbcli.core.errors import MlbError
 from mlbcli.core.limits import MAX_FEATURE_VALUES
-from mlbcli.core.npy import READING_NPY
 
 if TYPE_CHECKING:
     from torch import Tensor
@@ -65,9 +64,8 @@ def _explaining(path: Path) -> Iterator[None]:
 
 def _npy(path: Path) -> Loaders:
     def load() -> NDArray[Any]:
-        with READING_NPY:
-            array: NDArray[Any] = np.lib.format.open_memmap(path, "r")
-            return array
+        array: NDArray[Any] = np.lib.format.open_memmap(path, "r")
+        return array
 
     return {UNNAMED: load}
 
@@ -78,7 +76,7 @@ def _npz(path: Path) -> Loaders:
     def load(member: str) -> NDArray[Any]:
         if archive.getinfo(member).file_size > _MAX_MEMBER_BYTES:
             raise MlbError(f"{path.name} is over the limit of {_MAX_MEMBER_BYTES:,} bytes a clip.")
-        with archive.open(member) as file, READING_NPY:
+        with archive.open(member) as file:
             return np.lib.format.read_array(file, allow_pickle=False)
 
     return {member.removesuffix(".npy"): partial(load, member) for member in archive.namelist()}

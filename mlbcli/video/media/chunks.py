@@ -11,7 +11,6 @@ import cv2
 import numpy as np
 from av.video.reformatter import VideoReformatter
 
-from mlbcli.core.npy import READING_NPY
 from mlbcli.video.media.pictures import H264Writer, Pixels, rgb
 
 # Part of every chunk's fingerprint: raise it when the same input would give other pixels.
@@ -76,7 +75,7 @@ def encode_flow(levels: Pixels) -> bytes:
 
 def decode_flow(content: bytes, positions: Iterable[int]) -> list[Pixels]:
     """Levels of 2 x height x width at these positions."""
-    with READING_NPY, np.load(io.BytesIO(content)) as stored:
+    with np.load(io.BytesIO(content)) as stored:
         images = np.split(stored["jpegs"], stored["ends"])
     planes = (cast(Pixels, cv2.imdecode(images[at], cv2.IMREAD_GRAYSCALE)) for at in positions)
     return [plane.reshape(2, -1, plane.shape[1]) for plane in planes]

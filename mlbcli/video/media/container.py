@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from fractions import Fraction
 from pathlib import Path
-from typing import Any, TypeAlias
+from typing import Any
 
 import av
 from av.container import InputContainer
@@ -15,18 +15,16 @@ from av.video.stream import VideoStream
 from mlbcli.core.errors import MlbError
 from mlbcli.video.media.parts import Parts
 
-Packet: TypeAlias = "av.Packet[Any]"
+type Packet = av.Packet[Any]
 
 # No codec holds a frame back for longer than this many packets.
 REORDER_DEPTH = 16
 # A stream that has shown one picture while the others had this many is cover art.
 _PROBED_PACKETS = 600
-# Python 3.11 gets PyAV 18, which fails on a title that is not UTF-8 unless it is told otherwise.
-_ANY_METADATA: dict[str, Any] = {"metadata_errors": "replace"} if av.__version__ < "19" else {}
 
 
 def fraction(ratio: Any) -> Fraction:
-    """A rate or time base, or zero if it is unset. Each PyAV has its own type for them."""
+    """A rate or time base, or zero if it is unset."""
     return Fraction(ratio.numerator, ratio.denominator) if ratio else Fraction(0)
 
 
@@ -41,7 +39,7 @@ def _open(path: Path, may_decode: bool = True) -> InputContainer:
     options = {"protocol_whitelist": "file"}
     if not may_decode:  # FFmpeg decodes a few frames on opening, which takes 25 times as long.
         options["codec_whitelist"] = "none"
-    file: InputContainer = av.open(source, "r", container_options=options, **_ANY_METADATA)
+    file: InputContainer = av.open(source, "r", container_options=options)
     return file
 
 

@@ -18,7 +18,6 @@ from numpy.typing import ArrayLike
 
 from mlbcli.core.errors import MlbError
 from mlbcli.core.limits import MAX_SOURCE_SIDE
-from mlbcli.core.npy import READING_NPY
 from mlbcli.core.timeline import Timeline, Times, frame_times
 from mlbcli.video.media import endings
 from mlbcli.video.media.container import REORDER_DEPTH, fraction, is_broadcast, open_video
@@ -60,7 +59,7 @@ class FrameIndex:
     @classmethod
     def load(cls, path: Path) -> "FrameIndex":
         try:
-            with READING_NPY, np.load(path) as file:
+            with np.load(path) as file:
                 arrays = dict(file)
             damaged, ends = arrays.pop("damaged", None), arrays.pop("ends", np.zeros(2, int))
             stamps, keyframe_stamps, times, *absent = map(np.cumsum, arrays.values())

@@ -58,8 +58,8 @@ def is_installed(model: PoseModel = PoseModel.BLAZEPOSE) -> bool:
 def check_installed(model: PoseModel = PoseModel.BLAZEPOSE) -> None:
     if not is_installed(model):
         raise MlbError(
-            "Finding pitches and poses needs the pose extra. In mlb's source folder, run: "
-            "pip install '.[pose]'"
+            "Finding pitches and poses needs the pose extra, and so Python 3.14. In mlb's source "
+            "folder, run: pip install '.[pose]'"
         )
 
 

@@ -8,6 +8,7 @@ import torch
 from mlbcli.models.backbones.base import PITCH_COLUMNS
 from mlbcli.video.pose.estimates import Region
 from mlbcli.video.pose.skeleton import to_pixels
+from tests.support.extras import needs_pose
 from tests.support.labelled_pitches import originals
 from tests.support.people import import_poses, pitcher, scene
 from tests.support.videos import decode
@@ -62,6 +63,7 @@ def assert_is_the_pitcher(mlb, name):
     assert PITCH_COLUMNS[0] < columns.min() < columns.max() < PITCH_COLUMNS[1], name
 
 
+@needs_pose
 def test_a_pitch_after_a_cut_and_a_clip_with_none(mlb, real_data):
     name = "hd60_fastball_95.2mph"
     assert "neg1: No pitcher" in find(mlb, real_data, {name: (2.5, 3.7), "neg1": (0, 0.5)}).err
@@ -85,6 +87,7 @@ def test_a_pitch_after_a_cut_and_a_clip_with_none(mlb, real_data):
 
 
 @pytest.mark.slow
+@needs_pose
 def test_every_real_pitch(mlb, real_data):
     spans = {
         name: (0, max(end_s, 4.7 * (end_s > 4.3))) for name, (_, end_s, _, _) in PITCHES.items()
@@ -95,6 +98,7 @@ def test_every_real_pitch(mlb, real_data):
 
 
 @pytest.mark.slow
+@needs_pose
 def test_the_man_who_throws_is_stored_whoever_is_nearer(mlb, real_data):
     hard = ("minors_tulsa38", "braves26_v_grey", "cpbl_depaula")
     clips = {c.path.stem: c for c in originals(real_data) if c.label.game in hard}

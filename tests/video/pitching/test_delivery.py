@@ -6,10 +6,10 @@ import pytest
 from mlbcli.video.pitching.delivery import match_delivery, share_seen
 from mlbcli.video.pitching.skeletons import MENDED, mend_arm
 from mlbcli.video.pitching.throws import SURE_EVIDENCE
-from mlbcli.video.pose.blazepose import refined
 from mlbcli.video.pose.estimates import Estimate, Region
 from mlbcli.video.pose.following import follow
 from mlbcli.video.pose.skeleton import MIRRORED, from_pixels
+from tests.support.extras import needs_pose
 from tests.support.people import standing
 
 
@@ -62,7 +62,10 @@ def test_a_wrist_on_the_torso_is_put_on_its_way_to_the_release():
     assert (np.delete(skeletons, 2, 0) == np.delete(before, 2, 0)).all()
 
 
+@needs_pose
 def test_a_landmark_moves_to_its_heat_only_if_that_is_high_and_near():
+    from mlbcli.video.pose.blazepose import refined
+
     heatmaps = np.full((64, 64, 3), -20, np.float32)
     heatmaps[20, 11:13, 0], heatmaps[20, 11, 1], heatmaps[20, 15, 2] = 5, -1, 5
     points = np.tile(np.float32([41, 81]), (3, 1))
