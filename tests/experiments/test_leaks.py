@@ -118,7 +118,7 @@ def test_exported_frames_of_pitch_have_one_length(mlb, tmp_path):
 
 def test_a_backbone_that_sees_context_gives_every_reader_the_tail(mlb, tmp_path, monkeypatch):
     class SinceTheStart(tiny.MeanColour):
-        def encode(self, clips, read):
+        def encode(self, clips, read, known=()):
             return [replace(s, features=s.features.cumsum(0)) for s in super().encode(clips, read)]
 
     spec = BackboneSpec(lambda *_: SinceTheStart(), lambda *_: Path(__file__), 3, 1, True)

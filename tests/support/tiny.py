@@ -41,7 +41,7 @@ def shows(values, content, start_s):
 class MeanColour:
     width, min_samples = 3, 1
 
-    def encode(self, clips, read):
+    def encode(self, clips, read, known=()):
         means = ([pixels.mean((0, 1)) for _, pixels in read(clip)] for clip in clips)
         return [Steps(np.float16(m), np.float64(c)) for m, c in zip(means, clips, strict=True)]
 
