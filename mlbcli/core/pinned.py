@@ -8,6 +8,8 @@ from urllib.parse import urlsplit
 
 from mlbcli.core.errors import MlbError
 
+_DAY_S = 86_400
+
 
 def user_cache() -> Path:
     """For what no one workspace owns. On Linux, `XDG_CACHE_HOME` moves it."""
@@ -47,12 +49,14 @@ def fetch_pinned(url: str, folder: Path, sha256: str | None, advice: str) -> Pat
 
 @contextmanager
 def explaining_hub_errors(repository: str, advice: str = "") -> Iterator[None]:
-    from huggingface_hub.constants import ENDPOINT
+    from huggingface_hub import constants
 
+    # Some mirrors have their users set a timeout of decades, which overflows the client's wait.
+    constants.HF_HUB_ETAG_TIMEOUT = min(constants.HF_HUB_ETAG_TIMEOUT, _DAY_S)
     try:
         yield
     except Exception as error:  # Its HTTP client and that client's proxies each raise their own.
-        check = proxy_advice(ENDPOINT) or " Check the name and the network."
+        check = proxy_advice(constants.ENDPOINT) or " Check the name and the network."
         problem = f"Could not fetch {repository} from Hugging Face ({type(error).__name__})."
         raise MlbError(f"{problem}{check} {advice}".strip()) from error
 

@@ -75,6 +75,11 @@ def test_the_hub_is_asked_through_it(proxy, hub_command):
     assert proxy.connections
 
 
+def test_a_mirrors_endless_timeout_does_not_stop_a_request(server, hub_command, monkeypatch):
+    monkeypatch.setenv("HF_HUB_ETAG_TIMEOUT", "1500000000")
+    assert "OverflowError" not in hub_command()
+
+
 def test_a_dead_proxy_is_named_without_its_password(mlb, dead_proxy, tube, hub_command, tmp_path):
     with pytest.raises(MlbError) as failure:
         fetch_pinned(f"{tube.server.url}/pinned", tmp_path, "0" * 64, "")
