@@ -60,6 +60,14 @@ def find_name(name: str, names: Iterable[str]) -> str | None:
     return next((each for each in names if _words_of_name(each) == _words_of_name(name)), None)
 
 
+def names_meant(typed: str, names: Collection[str]) -> list[str]:
+    """Those that a user may mean by a man's name, or by a part of it."""
+    if name := find_name(typed, names):
+        return [name]
+    words = set(_words_of_name(typed))
+    return [each for each in names if words and words <= set(_words_of_name(each))]
+
+
 def _pitcher_names(clips: Iterable[Clip]) -> dict[tuple[str | None, str | None], str]:
     """By a clip's pitcher and pitcher id. A number gives way to the name that another clip has."""
     stated = sorted({(clip.pitcher, clip.pitcher_id or "") for clip in clips if clip.pitcher})

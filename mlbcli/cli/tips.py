@@ -19,7 +19,7 @@ def tips(
     store: p.Workspace,
     reporter: p.Console,
     pitcher: Annotated[
-        str | None, Option(metavar="NAME", help="Only this pitcher; a part of his name will do.")
+        str | None, Option(metavar="NAME", help="Only this pitcher; his surname will do.")
     ] = None,
     until: Annotated[
         Until, Option(help="Look at nothing from the top of the leg lift, or from release, on.")

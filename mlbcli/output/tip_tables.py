@@ -10,7 +10,7 @@ from mlbcli.core.progress import counted
 from mlbcli.experiments.tips.search import Tip, Within
 from mlbcli.output.table import Table
 
-_SITUATIONS = {"count": "within counts", "runners": "with and without runners"}
+_SITUATIONS = {"count": "within counts", "runners": "once runners are allowed for"}
 
 
 def tip_objects(tips: list[Tip], until: Until, synthetic: bool) -> list[dict[str, Any]]:
@@ -47,7 +47,7 @@ def tip_tables(tips: list[Tip], until: Until, synthetic: bool) -> Iterator[Table
                 "{:.2f} to {:.2f}".format(*tip.interval),
                 f"{tip.p_value:.3f}",
             )
-            table.rows.append([tip.pitch_type, *counts, *figures, "yes" if tip.is_tip else "no"])
+            table.rows.append([tip.pitch_type, *counts, *figures, _verdict(tip)])
             if tip.is_tip:
                 table.notes.append(f"{tip.pitch_type}, against his others.{_survival(tip.within)}")
                 table.notes += [f"- {cue.text}.{_survival(cue.within)}" for cue in tip.cues]
@@ -56,9 +56,14 @@ def tip_tables(tips: list[Tip], until: Until, synthetic: bool) -> Iterator[Table
         yield table
 
 
+def _verdict(tip: Tip) -> str:
+    doubts = [name for name, own in tip.within.items() if own and not own.survives]
+    return "no" if not tip.is_tip else f"may be the {' or '.join(doubts)}" if doubts else "yes"
+
+
 def _survival(within: dict[str, Within | None]) -> str:
     return "".join(
-        f" {'Holds' if own.survives else 'Not shown'} {_SITUATIONS[name]} (AUC {own.auc:.2f})."
+        f" {'Holds' if own.survives else 'Fades'} {_SITUATIONS[name]} (AUC {own.auc:.2f})."
         for name, own in within.items()
         if own
     )

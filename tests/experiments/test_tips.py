@@ -72,7 +72,7 @@ def test_a_planted_cue_is_found_with_its_joint_time_and_size(mlb):
     assert "Bo Best, before release" in table
     assert "Ace" not in table
     assert "No pitcher is named" in mlb("tips", "--pitcher", "Cy", status=2).err
-    assert "No type can be tested" in mlb("tips", "--games", "game0", status=2).err
+    assert "in 1 game can be used" in mlb("tips", "--games", "game0", status=2).err
 
 
 def test_a_cue_of_the_situation_does_not_survive_within_it():
@@ -140,3 +140,15 @@ def test_glasnow_gives_his_curveball_away_whatever_the_situation(mlb, real_data)
     (tip,) = (each for each in mlb("tips", "--json").json if each["type"] == "curveball")
     assert tip["is_tip"]
     assert min(tip["auc"], *(each["auc"] for each in tip["within"].values())) > 0.85
+
+
+@pytest.mark.parametrize("games", [2, 9])
+def test_the_interval_holds_the_true_auc_even_with_two_games(games):
+    generator, groups = np.random.default_rng(0), Groups(np.arange(30 * games) % games)
+    marks, held = np.arange(30 * games) < 10 * games, 0
+    for _ in range(60):
+        # Unit normals that lie one apart are in order with a chance of 0.76.
+        low, high = groups.interval(generator.normal(size=len(marks)) + marks, marks, generator)
+        held += low < 0.76 < high
+        assert high - low < 0.9 / games**0.5
+    assert held >= 55

@@ -2,7 +2,7 @@
 
 from collections import Counter, defaultdict
 
-from mlbcli.annotations.groups import find_name
+from mlbcli.annotations.groups import names_meant
 from mlbcli.core.errors import MlbError
 from mlbcli.core.names import POSE, Kind, Until
 from mlbcli.core.progress import Reporter, counted, listed
@@ -21,6 +21,7 @@ def find_tips(
         raise MlbError(f'"{POSE}" holds imported features, and not skeletons. Use mlb pose.')
     by_pitcher, posed = _by_pitcher(sets, clips, pitcher, reporter), sets.current(poses)
     wanted, too_few, left_out = [], [], Counter[str]()
+    usable: list[Clip] = []
     for name, own in sorted(by_pitcher.items(), key=lambda each: each[0] or ""):
         with_poses = [clip for clip in own if clip.clip_id in posed]
         skeletons = (
@@ -28,6 +29,7 @@ def find_tips(
             for clip in with_poses
         )
         search = Search(name, Deliveries.of(skeletons, until))
+        usable += search.clips
         left_out["with no current poses"] += len(own) - len(with_poses)
         left_out[f"in which {until.phrase} was not found"] += len(with_poses) - len(search.clips)
         for pitch_type, _ in Counter(clip.pitch_type or "" for clip in own).most_common():
@@ -39,10 +41,7 @@ def find_tips(
         reporter.note(f"Left out {counted(count, 'clip')} {why}.")
     needs = f"{FEWEST_PITCHES} pitches and {FEWEST_PITCHES} others in {FEWEST_GAMES} shared games"
     if not wanted:
-        raise MlbError(
-            f"No type can be tested: each needs {needs}. Clips that are files of their own need "
-            "a game column."
-        )
+        raise MlbError(f"No type can be tested: each needs {needs}. {_lack(usable)}")
     if too_few:
         reporter.note(f"Not tested, as a type needs {needs}: {listed(too_few)}.")
     tips = []
@@ -51,6 +50,15 @@ def find_tips(
             tips.append(search.test(pitch_type, len(wanted)))
             advance(1)
     return tips
+
+
+def _lack(usable: list[Clip]) -> str:
+    games = len({clip.game for clip in usable})
+    if not usable:
+        return "No clip can be used. If the poses were imported, check their --fps."
+    if games == len(usable):
+        return "Clips that are files of their own need a game column."
+    return f"Here, {counted(len(usable), 'clip')} in {counted(games, 'game')} can be used."
 
 
 def _by_pitcher(
@@ -68,11 +76,10 @@ def _by_pitcher(
         raise MlbError("Tips need pitch types, which the annotations lack. See: mlb audit")
     names = sorted(filter(None, by_pitcher))
     if pitcher is not None:
-        by_part = [name for name in names if pitcher.casefold() in name.casefold()]
-        if not (name := find_name(pitcher, names)) and len(by_part) != 1:
-            problem = "Several pitchers match" if by_part else "No pitcher is named"
-            raise MlbError(f'{problem} "{pitcher}" (have: {listed(by_part or names)}).')
-        return {(name := name or by_part[0]): by_pitcher[name]}
+        if len(meant := names_meant(pitcher, names)) != 1:
+            problem = "Several pitchers match" if meant else "No pitcher is named"
+            raise MlbError(f'{problem} "{pitcher}" (have: {listed(meant or names)}).')
+        return {meant[0]: by_pitcher[meant[0]]}
     if not names:
         reporter.note("No clip names its pitcher, so they are all taken to be one man's.")
     elif unnamed := by_pitcher.pop(None, None):

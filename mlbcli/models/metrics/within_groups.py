@@ -67,11 +67,21 @@ class Groups:
     def interval(
         self, scores: Floats, marks: Marks, generator: np.random.Generator
     ) -> tuple[float, float]:
-        """The middle 95% of one labelling's AUC, over resamples of the groups."""
+        """The middle 95% of one labelling's AUC, over resamples of the groups and of their clips.
+
+        Resampling the groups alone would make two that happen to agree look certain.
+        """
         pairs = self.pairs(marks)
-        wins, pairs = self._wins(scores[:, None], marks[:, None])[pairs > 0, 0], pairs[pairs > 0]
-        drawn = generator.integers(len(pairs), size=(_RESAMPLES, len(pairs)))
-        low, high = np.percentile(wins[drawn].sum(axis=1) / pairs[drawn].sum(axis=1), [2.5, 97.5])
+        mixed = [own for own, count in zip(self.members, pairs, strict=True) if count]
+        drawn = generator.integers(len(mixed), size=(_RESAMPLES, len(mixed)))
+        wins = np.empty(drawn.shape)
+        for number, own in enumerate(mixed):
+            beats = np.sign(scores[own][marks[own], None] - scores[own][~marks[own]]) / 2 + 0.5
+            times = int((drawn == number).sum())
+            of_class, others = (generator.multinomial(n, [1 / n] * n, times) for n in beats.shape)
+            wins[drawn == number] = (of_class @ beats * others).sum(axis=1)
+        aucs = wins.sum(axis=1) / pairs[pairs > 0][drawn].sum(axis=1)
+        low, high = np.percentile(aucs, [2.5, 97.5])
         return float(low), float(high)
 
     def held_out_ridge(self, values: Floats, penalty: float) -> Floats:
