@@ -89,6 +89,9 @@ def predict(
         raise MlbError(f"{of_keypoints[0]} is no video, so it has no --overlay, --clips or WebVTT.")
     if not of_keypoints and (fps or frame_size or layout or rotate is not None):
         raise MlbError("--fps, --frame-size, --layout and --rotate go with files of keypoints.")
+    if of_keypoints and not fps:
+        problem = "Keypoints do not say their rate, and a wrong one gives wrong answers."
+        raise MlbError(f"{problem} Give that of {of_keypoints[0]} with --fps.")
     if len(videos) > 1 and form is Form.VTT:
         raise MlbError("WebVTT is for one video. Run the command once for each.")
     v.check_movies(videos, overlay, clips)
@@ -101,9 +104,10 @@ def predict(
 
     v.make_folders(clips, output, overlay)
     ensemble = Ensemble(folders, weights or [], device, reporter, heads or [], pitcher)
-    described = keypoints.KeypointOptions(fps, k.frame_of(frame_size), layout, k.degrees_of(rotate))
-    if of_keypoints:
-        described = keypoints.with_rate(described, ensemble, reporter)
+    if fps:
+        keypoints.check_runs(ensemble, reporter)
+        frame, degrees = k.frame_of(frame_size), k.degrees_of(rotate)
+        described = keypoints.KeypointOptions(fps, frame, layout, degrees)
     job = Job(workers=workers, device=device)
     request, all_found, problems = run.PredictOptions(job, threshold, start_s, end_s), [], []
     for video in videos:

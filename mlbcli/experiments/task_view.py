@@ -73,12 +73,8 @@ class Window:
         """
         if not fps or not self.fps:
             return features
-        if not self.until:
-            return skeletons_at(features, self.places(len(features), fps))
-        if not (shown := find_moment(features, fps, self.until)):
-            return features[:0]
-        # The last frame says the most, so the others are counted back from it.
-        return skeletons_at(features[:shown], shown - 1 - self.places(shown, fps)[::-1])
+        shown = find_moment(features, fps, self.until) if self.until else len(features)
+        return skeletons_at(features[:shown], self.places(shown, fps)) if shown else features[:0]
 
     def read(self, file: Path, fps: float | None = None) -> NDArray[Any]:
         features = self.skeletons(read_features(file, self.reads_tail), fps)

@@ -1,11 +1,11 @@
 """A finished run, ready to score new features. It needs nothing but the run's folder."""
 
-import math
 import os
 import warnings
 from collections.abc import Callable
 from dataclasses import replace
 from functools import cache
+from numbers import Real
 from pathlib import Path
 from typing import Any
 
@@ -18,6 +18,7 @@ from safetensors.torch import load
 from mlbcli.annotations.groups import find_name
 from mlbcli.core.devices import resolve_device
 from mlbcli.core.errors import MlbError
+from mlbcli.core.limits import MAX_FPS, MIN_FPS
 from mlbcli.core.progress import listed
 from mlbcli.experiments.new_runs import NEVER, in_classes
 from mlbcli.experiments.pose_features import PoseFeatures
@@ -103,7 +104,9 @@ class TrainedRun:
     ) -> Floats:
         """Rows x classes: one row for the clip, or one for each step in `detect`."""
         if isinstance(features, PoseFeatures) and self.card.fps:
-            fps, pitcher = fps or features.fps, pitcher or features.pitcher
+            fps, pitcher = features.fps if fps is None else fps, pitcher or features.pitcher
+            if fps is None:
+                raise MlbError("These are only some of a clip's frames, so give their fps.")
         features, wanted = np.asarray(features), self.settings.features
         if features.ndim != 2 or not len(features) or features.shape[1] != wanted.width:
             raise MlbError(
@@ -156,8 +159,8 @@ class TrainedRun:
             return self.fps
         if not self.settings.features.is_pose:
             raise MlbError(f'"{self.name}" is no run on skeletons, so it takes no fps.')
-        if not 0 < fps < math.inf:
-            raise MlbError(f"fps is {fps}; expected the skeletons' frames a second.")
+        if not isinstance(fps, Real) or not MIN_FPS <= float(fps) <= MAX_FPS:
+            raise MlbError(f"fps is {fps!r}; expected frames a second, {MIN_FPS} to {MAX_FPS}.")
         if not self.fps:
             self._warn(
                 f'"{self.name}" does not record its frame rate, so it takes skeletons as they are, '
@@ -166,7 +169,7 @@ class TrainedRun:
         return fps
 
     def _known_as(self, pitcher: str | None) -> str | None:
-        known = find_name(pitcher, self.pitchers) if pitcher else None
+        known = find_name(str(pitcher), self.pitchers) if pitcher else None
         if self.pitchers and not known:
             who = f'does not know "{pitcher}"' if pitcher else "was not told the pitcher"
             self._warn(

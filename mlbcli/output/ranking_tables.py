@@ -78,11 +78,9 @@ def _names(entries: list[Entry]) -> dict[Entry, str]:
         others = [each.results[0].card.settings for each in own]
         for option in ("split", "folds", "until", *(() if entry.is_tuned_by_fold else TUNED)):
             value = getattr(run, option)
-            if (
-                entry in own
-                and value is not None
-                and any(getattr(o, option) != value for o in others)
-            ):
+            # A score on part of a pitch must never pass for one on all of it.
+            is_telling = option == "until" or any(getattr(o, option) != value for o in others)
+            if entry in own and value is not None and is_telling:
                 words.append(f"{option.replace('_', ' ')} {value}")
         if entry.is_tuned_by_fold:
             words.append("tuned in each fold")

@@ -6,8 +6,6 @@ from dataclasses import replace
 from functools import cache, partial
 from pathlib import Path
 
-import numpy as np
-
 from mlbcli.core.devices import job_devices
 from mlbcli.core.errors import MlbError
 from mlbcli.core.names import BALL, POSE, Kind, Layout, PoseModel
@@ -18,6 +16,7 @@ from mlbcli.running import workers
 from mlbcli.running.local_videos import verify_local
 from mlbcli.running.runner import RowUnit, Unit, record_clips, run_units
 from mlbcli.running.selection import clips_with_videos, match_files
+from mlbcli.stages.pose.import_notes import name_rate
 from mlbcli.stages.pose.in_video import InVideo
 from mlbcli.stages.pose.units import read_keypoints
 from mlbcli.store.features import FeatureSets, PoseSets, ball_set, pose_set
@@ -29,12 +28,9 @@ from mlbcli.video.pose import IMPORT_VERSION, skeleton
 from mlbcli.video.pose.framing import Framing
 from mlbcli.video.pose.imported import find_keypoints
 from mlbcli.video.pose.models import Finder
-from mlbcli.video.pose.rates import is_same_rate
 
 # Starting a process costs as much as tracking this many imported clips.
 _IMPORTS_PER_PROCESS = 100
-# Keypoints that last this many times their clip suggest a wrong rate, and not rounded times.
-_OVERRUN = 1.15
 
 
 class _Ledger:
@@ -180,7 +176,7 @@ def import_poses(
     if not fps and (guessed := [c.clip_id for c in sources if ASSUMED_LENGTH in c.flags]):
         raise MlbError(
             f"The length of {counted(len(guessed), 'clip')} is not known ({listed(guessed, 2)}), "
-            "so neither is their keypoints' rate. Give it, as in --fps 30, or run mlb download."
+            "so neither is their keypoints' rate. Give it with --fps, or run mlb download."
         )
     stated = None if as_shares else frame
     # Options count only when they are given, so that imports from before them stay done.
@@ -200,30 +196,5 @@ def import_poses(
                 units.append(RowUnit(replace(row, fps=fps), work))
         count = min(job.cores, len(units) // _IMPORTS_PER_PROCESS + 1)
         ledger.run(units, workers.processes(count), reporter)
-    _name_rate(PoseSets(Snapshot(store)), list(sources), fps, reporter)
+    name_rate(PoseSets(Snapshot(store)), list(sources), fps, reporter)
     return ledger.outcome
-
-
-def _name_rate(sets: FeatureSets, clips: list[Clip], fps: float | None, reporter: Reporter) -> None:
-    rows = sets.current(imported := pose_set(None))
-    if not (clips := [clip for clip in clips if clip.clip_id in rows]):
-        return
-    if fps:
-        reporter.note(f"Took the keypoints at {fps:g} fps, from each clip's start.")
-        timed = (clip for clip in clips if ASSUMED_LENGTH not in clip.flags)
-        over = [
-            c.clip_id for c in timed if (rows[c.clip_id].steps - 1) / fps > _OVERRUN * c.length_s
-        ]
-        if over:
-            reporter.note(
-                f"At that rate, they run on past the end of {counted(len(over), 'clip')}: "
-                f"{listed(over, 2)}. All their frames are kept."
-            )
-        return
-    rates = [sets.pose_rate(imported, clip) for clip in clips]
-    low, usual, high = np.percentile(rates, [5, 50, 95], method="nearest")
-    taken = f"{usual:.3g}" if is_same_rate(low, high) else f"{low:.3g} to {high:.3g}"
-    reporter.note(
-        f"Took the keypoints at {taken} fps, from their clips' start and end. "
-        "If that is wrong, import them again with --fps."
-    )

@@ -36,6 +36,8 @@ _OVERHEAD = 0.05
 # Once the back foot is this far above the front one, the ball has gone. So it has this long
 # after the knee began to fall.
 _FOLLOWING_THROUGH, _LONGEST_STRIDE_S = 0.2, 1.0
+# Far less than any delivery: he is seen for this long, and a knee or hand rises or falls this far.
+_BRIEFEST_S, _LEAST_MOTION = 0.5, 0.15
 
 
 def find_moment(features: Skeletons, fps: float, until: Until) -> int | None:
@@ -44,6 +46,20 @@ def find_moment(features: Skeletons, fps: float, until: Until) -> int | None:
     if (lift := _top_of_lift(heights, fps)) is None:
         return None
     return (lift if until is Until.LIFT else _release(heights, fps, lift)) or None
+
+
+def stride_s(features: Skeletons, fps: float) -> float | None:
+    """From the top of the leg lift to the release, if the clip shows both."""
+    lift, release = (find_moment(features, fps, each) for each in (Until.LIFT, Until.RELEASE))
+    return (release - lift) / fps if lift and release else None
+
+
+def may_show_a_delivery(features: Skeletons, fps: float) -> bool:
+    skeletons = features.reshape(len(features), JOINTS, 3)
+    heights = _heights(skeletons)
+    limbs = np.ma.masked_invalid(heights[:, [*KNEES, *WRISTS]] - heights[:, [NECK]])
+    is_moving = (np.ma.ptp(limbs, axis=0) >= _LEAST_MOTION).filled(False).any()
+    return bool(is_moving and is_seen(skeletons).any(axis=1).sum() >= _BRIEFEST_S * fps)
 
 
 def _heights(skeletons: Skeletons) -> Floats:

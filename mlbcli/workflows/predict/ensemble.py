@@ -10,10 +10,11 @@ from typing import Any
 
 from numpy.typing import NDArray
 
+from mlbcli.annotations.groups import names_meant
 from mlbcli.core.errors import MlbError
 from mlbcli.core.options import DEFAULT_FPS, Encoding, Method, Posing, rounded_rate
 from mlbcli.core.pinned import user_cache
-from mlbcli.core.progress import Reporter
+from mlbcli.core.progress import Reporter, listed
 from mlbcli.core.records import FeatureSet
 from mlbcli.core.timeline import Timeline
 from mlbcli.experiments.runs import RunFolder
@@ -73,9 +74,17 @@ class Ensemble:
         if pitcher and not any(member.run.pitchers for member in members):
             reporter.note("These runs do not tell pitchers apart, so --pitcher changes nothing.")
         self._note = cache(reporter.note)
-        self._take([replace(member, pitcher=pitcher) for member in members])
+        self._take([replace(member, pitcher=self._meant(pitcher, member)) for member in members])
         if self.is_synthetic:
             reporter.note("SYNTHETIC: these runs learnt from drawings, and know no real broadcast.")
+
+    def _meant(self, typed: str | None, member: Member) -> str | None:
+        meant = names_meant(typed or "", member.run.pitchers)
+        if len(meant) > 1:
+            raise MlbError(f'Several pitchers match "{typed}" (have: {listed(meant)}).')
+        if meant and meant[0] != typed:
+            self._note(f'Taking "{typed}" to be {meant[0]}.')
+        return meant[0] if meant else typed
 
     def _take(self, members: list[Member]) -> None:
         self.members = members

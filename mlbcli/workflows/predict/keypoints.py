@@ -1,6 +1,6 @@
 """From files of keypoints, as `mlb pose --import` takes them, to their pitches."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
@@ -12,6 +12,7 @@ from mlbcli.core.progress import Reporter
 from mlbcli.core.timeline import within
 from mlbcli.video.pose.framing import Framing, upright_skeletons
 from mlbcli.video.pose.imported import KeypointSource, find_keypoints
+from mlbcli.video.pose.moments import may_show_a_delivery
 from mlbcli.video.pose.pitcher import find_pitcher
 from mlbcli.video.pose.skeleton import FrameSize, Skeletons
 from mlbcli.video.pose.tracking import track
@@ -29,7 +30,7 @@ from mlbcli.workflows.predict.run import (
 class KeypointOptions:
     """What a file of keypoints does not say of itself."""
 
-    fps: float | None = None
+    fps: float
     frame: FrameSize | None = None
     layout: Layout | None = None
     rotate_degrees: int | None = None
@@ -43,10 +44,9 @@ class KeypointOptions:
         )
 
 
-def with_rate(options: KeypointOptions, ensemble: Ensemble, reporter: Reporter) -> KeypointOptions:
-    """By default it is the runs' own. Refuses runs that cannot be asked about keypoints."""
-    runs = [member.run for member in ensemble.members]
-    for run in runs:
+def check_runs(ensemble: Ensemble, reporter: Reporter) -> None:
+    """Refuses runs that cannot be asked about keypoints."""
+    for run in (member.run for member in ensemble.members):
         if not run.settings.features.is_pose or run.task.per_step:
             raise MlbError(
                 f'"{run.name}" is no run on one pitch\'s skeleton, so it cannot read keypoints. '
@@ -54,13 +54,6 @@ def with_rate(options: KeypointOptions, ensemble: Ensemble, reporter: Reporter) 
             )
         if own := run.settings.features.backbone:
             reporter.note(f'"{run.name}" learnt from {own}\'s skeletons. {OTHER_POSE_MODEL}')
-    if options.fps:
-        return options
-    rates = {run.fps for run in runs}
-    if len(rates) > 1 or not (fps := rates.pop()):
-        raise MlbError("Give the keypoints' frames a second, as in --fps 30.")
-    reporter.note(f"Taking the keypoints to be at {fps:g} fps, as in training. If not, give --fps.")
-    return replace(options, fps=fps)
 
 
 def predict_keypoints(
@@ -92,7 +85,6 @@ def _answer(
     options: KeypointOptions,
 ) -> None:
     fps = options.fps
-    assert fps, "`with_rate` has set it."
     people, frame = upright_skeletons(source.read(options.layout), options.framing)
     length_s = len(people) / fps
     clip.end_s = length_s if request.end_s is None else min(request.end_s, length_s)
@@ -106,6 +98,8 @@ def _answer(
         )
     features = _pitcher(people, frame)
     for members in ensemble.by_task.values():
+        if members[0].run.task.describes_the_pitch and not may_show_a_delivery(features, fps):
+            raise MlbError("The keypoints show no delivery: they are too brief, or he stays still.")
         logits = [member.run.logits(features, fps, member.pitcher) for member in members]
         fill_answer(clip, members, logits, request.threshold)
 

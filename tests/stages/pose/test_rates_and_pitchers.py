@@ -1,12 +1,14 @@
 """One run on two pitchers, asked at other rates, through files, and with later frames hidden."""
 
 import json
+import pickle
 
 import numpy as np
 import pytest
 
 import mlbcli
 from mlbcli.core.names import Until
+from mlbcli.experiments.task_view import Window
 from mlbcli.video.pose.moments import find_moment
 from mlbcli.video.pose.skeleton import from_pixels
 from tests.support.cli import Mlb
@@ -68,6 +70,32 @@ def test_one_model_knows_each_pitcher_and_its_stored_answers_can_be_had_again(tr
         run.scores(features, pitcher="Al Ace")
 
 
+def test_copies_of_a_clips_skeletons_keep_their_rate_and_pitcher(trained):
+    run, features = trained.workspace.run("type"), trained.workspace.features("c53", "pose")
+    assert features.fps == 30
+    copies = (
+        features.copy(),
+        features.astype(float),
+        features[0:],
+        pickle.loads(pickle.dumps(features)),
+    )
+    for copied in copies:
+        assert np.array_equal(run.scores(copied), run.scores(features))
+    for given, fps in ((features[::2], None), (features, 0), (features, "30"), (features, 1e6)):
+        with pytest.raises(mlbcli.MlbError, match="fps"):
+            run.scores(given, fps)
+
+
+@pytest.mark.parametrize("until", Until)
+def test_a_faster_rate_shows_the_same_frames_before_the_moment(until):
+    window = Window(fps=12, until=until)
+    for n in range(10):
+        slow, fast = (window.skeletons(stored(pitch(n, fps, noise=0)), fps) for fps in (12, 60))
+        # The top of the lift is less sharply defined than the release.
+        assert abs(len(slow) - len(fast)) <= (until is Until.LIFT)
+        assert fast[: len(slow)] == pytest.approx(slow[: len(fast)], abs=1e-5)
+
+
 def test_the_same_pitches_at_12_25_and_60_fps_get_the_same_answers(trained):
     run = trained.workspace.run("type")
     for n in range(100, 108):
@@ -88,7 +116,12 @@ def test_predict_reads_keypoint_files(trained, tmp_path):
     assert [clip["pitch_type"] for clip in clips] == ["curveball", "cutter", None]
     assert clips[0]["end_s"] == 3
     assert "empty" in reply.err
-    assert "at 12 fps, as in training" in trained(*asking, one).err
+    assert "with --fps" in trained(*asking, one, status=2).err
+    by_surname = trained(*asking[:-1], "ace", one, "--fps", 60, "--json").json[0]["clips"][0]
+    assert by_surname == clips[0]
+    for no_delivery in (pitch(101, 60)[50:65], pitch(101, 60)[:1].repeat(180, axis=0)):
+        np.save(other := tmp_path / "other.npy", no_delivery)
+        assert "no delivery" in trained(*asking, other, "--fps", 60, status=2).err
     assert "no video" in trained(*asking, one, "--overlay", tmp_path / "a.mp4", status=2).err
 
 
@@ -124,6 +157,7 @@ def test_scrambling_the_frames_after_until_changes_no_weight_and_no_answer(mlb, 
     with pytest.raises(mlbcli.MlbError, match="not found"):
         run.scores(stored(arrays["c53"]), 12)
     assert mlb("eval", "scrambled", "--json").json[0]["until"] == until
+    assert f"until {until}" in mlb("compare", "plain", "scrambled").out
     assert "one pitch each" in mlb("train", "--task", "detect", "--until", until, status=2).err
 
 
@@ -133,6 +167,13 @@ def test_an_import_states_its_rate_and_never_guesses_it_from_an_unknown_length(m
     for fps in (12, 24):
         assert f"at {fps} fps" in import_poses(mlb, {"a": pitch(0, 12)}, "--fps", fps).err
         assert mlb.workspace.feature_times("a", "pose") == pytest.approx(np.arange(36) / fps)
+
+
+def test_a_rate_at_which_nobody_could_pitch_is_questioned(mlb):
+    mlb.index_rows(rows(6))
+    arrays = {f"c{n}": pitch(n, 12) for n in range(6)}
+    assert "looks wrong" not in import_poses(mlb, arrays, "--fps", 12).err
+    assert "looks wrong" in import_poses(mlb, arrays, "--fps", 30).err
 
 
 @pytest.mark.slow
