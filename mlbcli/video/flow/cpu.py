@@ -10,7 +10,6 @@ from numpy.typing import NDArray
 
 from mlbcli.video.flow import cpu_kernels as kernels
 from mlbcli.video.flow import median_network as network
-from mlbcli.video.flow import parameters as p
 from mlbcli.video.flow.cpu_kernels import Floats
 from mlbcli.video.flow.driver import Integers, Size
 from mlbcli.video.flow.simd import LANES
@@ -35,7 +34,7 @@ class CpuLevel:
         self.padded = _aligned_zeros(height + network.INPUT_ROWS, pitch + LANES)
         self.columns = np.arange(pitch, dtype=np.float32)
         self.inside = (self.columns < width).astype(np.float32)
-        self.dual_steps = (self.columns < width - 1) * np.float32(p.DUAL_STEP)
+        self.has_right = (self.columns < width - 1).astype(np.float32)
 
     def start(self, frames: Floats, flow: list[Floats] | None) -> None:
         self.first[:, : self.width] = frames[0]
@@ -50,7 +49,7 @@ class CpuLevel:
         kernels.median(self.state, self.padded, self.inside, self.width)
 
     def iterate(self, pairs: Integers, counts: Integers) -> NDArray[np.float64]:
-        return np.array([kernels.iterate(self.state, self.dual_steps, counts[0])])
+        return np.array([kernels.iterate(self.state, self.has_right, counts[0])])
 
     def flow(self) -> tuple[Floats, Floats]:
         kernels.read_flow(self.state, self.planes)

@@ -1,12 +1,13 @@
-"""A vector of 16 floats as a numba type.
+"""A vector of floats as a numba type.
 
 numba's own vectoriser gives up on loops that update several planes in place. LLVM lowers these
-explicit vectors to whatever the processor has: one AVX-512 register, two of AVX2 or four of NEON.
+explicit vectors to whatever the processor has: one register of AVX-512 or AVX2, or two of NEON.
 Offsets count elements from the start of a C-contiguous array, and are not checked.
 """
 
 import operator
 from collections.abc import Callable
+from functools import partial
 from typing import Any
 
 from llvmlite import ir
@@ -17,7 +18,11 @@ from numba.extending import intrinsic, lower_builtin, models, register_model, ty
 
 from mlbcli.video.flow import median_network
 
-LANES = 16
+_FEATURES = cpu_target.target_context.codegen().magic_tuple()[2].split(",")
+# A vector of two AVX2 registers would leave the kernels too few of them.
+LANES = 16 if "+avx512f" in _FEATURES else 8
+# The floats in a row of the table that `load_columns` reads.
+COLUMNS = 16
 
 _FLOATS = ir.VectorType(ir.FloatType(), LANES)
 _INDEX = ir.IntType(32)
@@ -67,7 +72,9 @@ def _store(builder: Any, data: Any, offset: Any, value: Any) -> None:
 
 
 def _shuffle(builder: Any, left: Any, right: Any, lanes: list[int]) -> Any:
-    return builder.shuffle_vector(left, right, ir.Constant(ir.VectorType(_INDEX, LANES), lanes))
+    return builder.shuffle_vector(
+        left, right, ir.Constant(ir.VectorType(_INDEX, len(lanes)), lanes)
+    )
 
 
 def _splat(builder: Any, value: Any) -> Any:
@@ -75,12 +82,13 @@ def _splat(builder: Any, value: Any) -> Any:
     return _shuffle(builder, first, first, [0] * LANES)
 
 
-def _minimum(builder: Any, left: Any, right: Any) -> Any:
-    return builder.select(builder.fcmp_ordered("<", left, right), left, right)
+def _choose(comparison: str, builder: Any, left: Any, right: Any) -> Any:
+    """Without the flags, ARM cannot use its own minimum and maximum."""
+    is_left = builder.fcmp_ordered(comparison, left, right, flags=_FLAGS)
+    return builder.select(is_left, left, right, flags=_FLAGS)
 
 
-def _maximum(builder: Any, left: Any, right: Any) -> Any:
-    return builder.select(builder.fcmp_ordered(">", left, right), left, right)
+_minimum, _maximum = partial(_choose, "<"), partial(_choose, ">")
 
 
 def _call(builder: Any, name: str, *arguments: Any) -> Any:
@@ -88,13 +96,10 @@ def _call(builder: Any, name: str, *arguments: Any) -> Any:
     return builder.call(cgutils.get_or_insert_function(builder.module, kind, name), arguments)
 
 
-def _has_estimates() -> bool:
-    """AVX-512 estimates reciprocals to 14 bits, several times as fast as it divides."""
-    _, _, features = cpu_target.target_context.codegen().magic_tuple()
-    return "+avx512f" in features.split(",")
-
-
 def _estimate(builder: Any, name: str, value: Any) -> Any:
+    """x86 estimates reciprocals to 12 or 14 bits, several times as fast as it divides."""
+    if LANES == 8:
+        return _call(builder, f"llvm.x86.avx.{name}.ps.256", value)
     return _call(builder, f"llvm.x86.avx512.{name}14.ps.512", value, value, ir.IntType(LANES)(-1))
 
 
@@ -152,7 +157,7 @@ maximum = _of_two_vectors(_maximum)
 @intrinsic
 def rough_sqrt(typing: Any, positive: Any) -> Any:
     def emit(builder: Any, value: Any) -> Any:
-        if _has_estimates():
+        if "+avx" in _FEATURES:
             return builder.fmul(value, _estimate(builder, "rsqrt", value), flags=_FLAGS)
         return _call(builder, f"llvm.sqrt.v{LANES}f32", value)
 
@@ -162,7 +167,7 @@ def rough_sqrt(typing: Any, positive: Any) -> Any:
 @intrinsic
 def rough_reciprocal(typing: Any, value: Any) -> Any:
     def emit(builder: Any, value: Any) -> Any:
-        if _has_estimates():
+        if "+avx" in _FEATURES:
             return _estimate(builder, "rcp", value)
         return builder.fdiv(_FLOATS([1.0] * LANES), value)
 
@@ -176,17 +181,17 @@ def floor(typing: Any, value: Any) -> Any:
 
 
 def shuffler(lanes: list[int]) -> Any:
-    """A function of two vectors that picks these lanes; the second vector's count from 16."""
+    """A function of two vectors that picks these lanes; the second's count from `LANES`."""
     return _of_two_vectors(lambda builder, left, right: _shuffle(builder, left, right, lanes))
 
 
 @intrinsic
 def total(typing: Any, value: Any) -> Any:
-    def emit(builder: Any, partial: Any) -> Any:
-        for distance in (8, 4, 2, 1):
-            partners = [lane ^ distance for lane in range(LANES)]
-            partial = builder.fadd(partial, _shuffle(builder, partial, partial, partners))
-        return builder.extract_element(partial, _INDEX(0))
+    def emit(builder: Any, sums: Any) -> Any:
+        for bit in reversed(range(LANES.bit_length() - 1)):
+            partners = [lane ^ (1 << bit) for lane in range(LANES)]
+            sums = builder.fadd(sums, _shuffle(builder, sums, sums, partners))
+        return builder.extract_element(sums, _INDEX(0))
 
     return _operation(types.float32, emit, _vector)
 
@@ -224,19 +229,40 @@ def store_medians(
     return _operation(types.none, emit, source, index, index, target, index, index)
 
 
+_EVEN_OF_QUADS = [quad + at for quad in range(0, LANES, 4) for at in (0, 2, LANES, LANES + 2)]
+
+
+def _load_quads(builder: Any, data: Any, offsets: list[int]) -> Any:
+    """Four floats from each offset, side by side."""
+    if len(offsets) == 1:
+        quad = ir.VectorType(ir.FloatType(), 4)
+        address = builder.bitcast(builder.gep(data, [_INDEX(offsets[0])]), quad.as_pointer())
+        return builder.load(address, align=4, typ=quad)
+    half = len(offsets) // 2
+    halves = (_load_quads(builder, data, part) for part in (offsets[:half], offsets[half:]))
+    return _shuffle(builder, *halves, list(range(4 * len(offsets))))
+
+
 @intrinsic
-def load_columns(typing: Any, square: Any) -> Any:
-    """The 16 columns of a 16x16 array, as a tuple of vectors."""
-    columns = types.UniTuple(_vector, LANES)
+def load_columns(typing: Any, table: Any) -> Any:
+    """The columns of an array of `LANES` x `COLUMNS`, as a tuple of vectors."""
+    columns = types.UniTuple(_vector, COLUMNS)
 
     def emit(builder: Any, data: Any) -> Any:
-        vectors = [_load(builder, data, _INDEX(row * LANES)) for row in range(LANES)]
-        for _ in range(4):  # Separating even from odd lanes four times transposes the square.
-            vectors = [
-                _shuffle(builder, left, right, list(range(parity, 2 * LANES, 2)))
-                for parity in (0, 1)
-                for left, right in zip(vectors[::2], vectors[1::2], strict=True)
+        vectors = []
+        for first in range(0, COLUMNS, 4):
+            # Rows 4 apart are joined as they are loaded, so that no shuffle leaves its quad.
+            block = [
+                _load_quads(builder, data, [row * COLUMNS + first for row in range(top, LANES, 4)])
+                for top in range(4)
             ]
+            for _ in range(2):  # Separating even from odd lanes twice transposes each quad.
+                block = [
+                    _shuffle(builder, left, right, [lane + parity for lane in _EVEN_OF_QUADS])
+                    for parity in (0, 1)
+                    for left, right in zip(block[::2], block[1::2], strict=True)
+                ]
+            vectors += block
         return cgutils.pack_array(builder, vectors)
 
-    return _operation(columns, emit, square)
+    return _operation(columns, emit, table)

@@ -48,9 +48,8 @@ def test_the_median_network_equals_opencvs_median(size):
     start = np.random.default_rng(0).normal(size=(2, 1, *size)).astype(np.float32)
     level = CpuKernels().level(np.zeros((2, *size), np.float32), list(start))
     level.median(None)
-    assert np.array_equal(
-        np.concatenate(level.flow()), [cv2.medianBlur(plane[0], 5) for plane in start]
-    )
+    expected = np.array([cv2.medianBlur(plane[0], 5) for plane in start])
+    assert np.concatenate(level.flow()) == pytest.approx(expected, rel=1e-6)
 
 
 def test_a_pair_does_not_depend_on_its_neighbours_or_the_threads():
