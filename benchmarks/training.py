@@ -1,7 +1,5 @@
 """An epoch of continuous sub-events at the release's size, beside the equations' literal order."""
 
-from functools import partial
-
 import numpy as np
 from torch.nn import functional
 
@@ -29,10 +27,6 @@ def literal(head):
     return forward
 
 
-def eagerly(step, device, *batch):
-    return step(*(part.to(device, non_blocking=True) for part in batch))
-
-
 def run(bench: Bench) -> None:
     generator = np.random.default_rng(0)
     arrays = [
@@ -50,8 +44,6 @@ def run(bench: Bench) -> None:
         )
         if is_literal:
             trainer.model.head.forward = literal(trainer.model.head)
-            if trainer.is_replayed:
-                trainer.step = partial(eagerly, trainer.step.work, bench.device)
         for example in examples:
             trainer.loader.features(example)
         losses.append(trainer._train_epoch(examples[:160], 0, lambda _: None))

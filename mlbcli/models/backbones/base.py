@@ -1,7 +1,6 @@
 """What every backbone offers, and the arithmetic that they share."""
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from functools import partial
 from typing import Protocol
@@ -69,17 +68,6 @@ class Batching:
             self.size = min(self.size, size // 2)
 
 
-class Launching:
-    """Many threads decode, but one launches a GPU's work, as cuDNN plans anew for each thread."""
-
-    def __init__(self, device: torch.device) -> None:
-        self.thread = ThreadPoolExecutor(1) if device.type == "cuda" else None
-
-    def __call__[Result](self, work: Callable[..., Result], *inputs: object) -> Result:
-        work = torch.inference_mode()(work)
-        return self.thread.submit(work, *inputs).result() if self.thread else work(*inputs)
-
-
 def on_grid(samples: range, stride: int) -> range:
     """Steps lie on the video's own grid, so that overlapping clips share them."""
     return range(samples.start + -samples.start % stride, samples.stop, stride) or samples[:1]
@@ -116,27 +104,22 @@ def crop_window(height: int, width: int, crop: Crop, centre_share: float) -> tup
     return slice(0, height), slice(max(left, 0), min(right, width))
 
 
-def frame_size(pixels: Pixels, stream: Stream) -> tuple[int, int]:
-    height, width = pixels.shape[:2] if stream is Stream.RGB else pixels.shape[1:]
-    return height, width
-
-
 def cropped(pixels: Pixels, stream: Stream, crop: Crop, centre_share: float) -> Pixels:
-    rows, columns = crop_window(*frame_size(pixels, stream), crop, centre_share)
+    height, width = pixels.shape[:2] if stream is Stream.RGB else pixels.shape[1:]
+    rows, columns = crop_window(height, width, crop, centre_share)
     return pixels[rows, columns] if stream is Stream.RGB else pixels[:, rows, columns]
 
 
-def staged(samples: list[Pixels], device: torch.device, rows: int = 0) -> Tensor:
-    """Samples side by side, where a GPU can fetch them. Further `rows` hold anything."""
-    shape = max(rows, len(samples)), *samples[0].shape
-    block = torch.empty(shape, dtype=torch.uint8, pin_memory=device.type == "cuda")
-    np.stack(samples, out=block.numpy()[: len(samples)])
-    return block
+def upload_bytes(samples: list[Pixels], device: torch.device) -> Tensor:
+    is_gpu = device.type == "cuda"
+    staged = torch.empty(len(samples), *samples[0].shape, dtype=torch.uint8, pin_memory=is_gpu)
+    np.stack(samples, out=staged.numpy())
+    return staged.to(device, non_blocking=is_gpu)
 
 
-def as_images(block: Tensor, stream: Stream, device: torch.device) -> Tensor:
-    """Staged samples as samples x channels x height x width, in float32 from 0 to 255."""
-    images = block.to(device, non_blocking=True).float()
+def upload(samples: list[Pixels], stream: Stream, device: torch.device) -> Tensor:
+    """Samples x channels x height x width, as float32 from 0 to 255."""
+    images = upload_bytes(samples, device).float()
     return images.permute(0, 3, 1, 2) if stream is Stream.RGB else images
 
 

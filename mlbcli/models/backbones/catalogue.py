@@ -91,7 +91,7 @@ def _in(module: str, **options: object) -> Callable[..., "Backbone"]:
 
 BACKBONES = {
     "inception-v3": BackboneSpec(
-        _in("per_frame", architecture="inception_v3.tv_in1k", can_replay=True),
+        _in("per_frame", architecture="inception_v3.tv_in1k"),
         _on_hub("timm/inception_v3.tv_in1k", "393d84cc85c467d8fbc0dc81a65c04e87a32572c"),
     ),
     "i3d": BackboneSpec(

@@ -34,8 +34,7 @@ def load(
     view = {"input_size": (3, INPUT_SIDE, INPUT_SIDE), "crop_pct": 0.875}
     network: nn.Module = timm.create_model(ARCHITECTURE, num_classes=0, pretrained_cfg_overlay=view)
     load_state(network, _for_timm(read_state(weights)), weights, "dinov2")
-    network.eval().requires_grad_(False)
-    return PerFrameBackbone(network, stream, crop, device, stride, can_replay=True)
+    return PerFrameBackbone(network.eval().requires_grad_(False), stream, crop, device, stride)
 
 
 def _for_timm(state: State) -> State:

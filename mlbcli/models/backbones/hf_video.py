@@ -79,8 +79,7 @@ class Preprocessing:
         """Frames x channels x height x width."""
         if self.crop is not Crop.CENTRE:
             frames = [base.cropped(frame, Stream.RGB, self.crop, 1) for frame in frames]
-        images = base.staged(frames, self.device).to(self.device, non_blocking=True)
-        images = images.permute(0, 3, 1, 2)
+        images = base.upload_bytes(frames, self.device).permute(0, 3, 1, 2)
         # A video processor would turn a list into NumPy arrays, which cannot be on a GPU.
         video = images if self.takes_videos else list(images)
         prepared = self.processor(

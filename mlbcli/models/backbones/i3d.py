@@ -12,7 +12,7 @@ from mlbcli.core.devices import fastest_dtype
 from mlbcli.core.names import Crop, Stream
 from mlbcli.models.backbones import base
 from mlbcli.models.backbones.base import Backbone, Batching, Known, Pixels, Reader, Steps
-from mlbcli.models.backbones.i3d_network import WIDTH, I3DNetwork, Passage, Unit
+from mlbcli.models.backbones.i3d_network import WIDTH, I3DNetwork, Unit
 from mlbcli.models.backbones.weights import load_state, read_state
 from mlbcli.video.flow.levels import LIMIT_PX, to_pixels
 
@@ -44,7 +44,6 @@ class I3DBackbone:
             unit.fold_batch_norm()
         self.network = network.to(device, self.dtype).to(memory_format=torch.channels_last_3d)
         self.batching = Batching(device, CPU_PIECE_FRAMES, GPU_PIECE_FRAMES)
-        self.launch = base.Launching(device)
 
     @torch.inference_mode()
     def encode(self, clips: list[range], read: Reader, known: Known = ()) -> list[Steps]:
@@ -58,13 +57,8 @@ class I3DBackbone:
 
     def _features(self, clip: range, read: Reader, piece_frames: int) -> Tensor:
         frames = self._frames(clip, read)
-        passage = Passage(self.network, len(clip))
-        while piece := list(islice(frames, piece_frames)):
-            self.launch(self._add, passage, *self.stage(piece))
-        return passage.features()[0]
-
-    def _add(self, passage: Passage, block: Tensor, short_side: int) -> None:
-        passage.add(self.prepare(block, short_side))
+        pieces = iter(lambda: list(islice(frames, piece_frames)), [])
+        return self.network(map(self.prepare, pieces), len(clip))[0]
 
     def _frames(self, clip: range, read: Reader) -> Iterator[Pixels]:
         for _, pixels in read(clip if self.stream is Stream.RGB else clip[:-1]):
@@ -73,21 +67,16 @@ class I3DBackbone:
         if self.stream is Stream.FLOW:
             yield pixels
 
-    def stage(self, frames: list[Pixels]) -> tuple[Tensor, int]:
-        """The frames' crops, and their short side before cropping."""
+    def prepare(self, frames: list[Pixels]) -> Tensor:
+        """1 x channels x frames x height x width, in [-1, 1]."""
         crops = [
             base.cropped(frame, self.stream, self.crop, CROP_SIDE / SHORT_SIDE) for frame in frames
         ]
-        short_side = min(base.frame_size(frames[0], self.stream))
-        return base.staged(crops, self.device), short_side
-
-    def prepare(self, block: Tensor, short_side: int) -> Tensor:
-        """1 x channels x frames x height x width, in [-1, 1]."""
-        images = base.as_images(block, self.stream, self.device)
+        images = base.upload(crops, self.stream, self.device)
         if self.stream is Stream.RGB:
             images = images / 127.5 - 1
         else:  # The weights expect pixels of a 256p frame.
-            gain = SHORT_SIDE / short_side / LIMIT_PX
+            gain = SHORT_SIDE / min(frames[0].shape[1:]) / LIMIT_PX
             images = (to_pixels(images) * gain).clip(-1, 1)
         scale = CROP_SIDE / min(images.shape[2:])
         size = round(images.shape[2] * scale), round(images.shape[3] * scale)

@@ -1,6 +1,6 @@
 """Carreira and Zisserman's I3D, named as in Piergiovanni's PyTorch weights."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 
 import torch
 from torch import Tensor, nn
@@ -134,11 +134,16 @@ class I3DNetwork(nn.Module):
             self.add_module(name, layer)
 
     def forward(self, pieces: Iterable[Tensor], frames: int) -> Tensor:
-        """Batch x steps x width, for a video of `frames` frames that arrives in pieces."""
-        passage = Passage(self, frames)
-        for piece in pieces:
-            passage.add(piece)
-        return passage.features()
+        """Batch x steps x width, for a video of `frames` frames that arrives in pieces.
+
+        Each layer keeps only the frames that its next output needs. Memory is bounded, nothing is
+        computed twice, and the result is that of the whole clip.
+        """
+        for layer in self.layers:
+            pieces = _stream(layer, pieces, frames)
+            frames = -(-frames // layer.stride)
+        means = torch.cat([piece.float().mean(dim=(3, 4)) for piece in pieces], dim=2).mT
+        return (means[:, :-1] + means[:, 1:]) / 2
 
     def step_positions(self, frames: int) -> Tensor:
         """The frame at the centre of each step's receptive field."""
@@ -150,50 +155,16 @@ class I3DNetwork(nn.Module):
         return first + spacing * (torch.arange(frames - 1, dtype=torch.float64) + 0.5)
 
 
-class Passage:
-    """One video on its way through the network, a piece at a time.
-
-    Each layer keeps only the frames that its next output needs. Memory is bounded, nothing is
-    computed twice, and the result is that of the whole clip.
-    """
-
-    def __init__(self, network: I3DNetwork, frames: int) -> None:
-        self.queues: list[_Queue] = []
-        self.means: list[Tensor] = []
-        for layer in network.layers:
-            self.queues.append(_Queue(layer, frames))
-            frames = -(-frames // layer.stride)
-
-    def add(self, piece: Tensor) -> None:
-        for queue in self.queues:
-            if (output := queue.add(piece)) is None:
-                return
-            piece = output
-        self.means.append(piece.float().mean(dim=(3, 4)))
-
-    def features(self) -> Tensor:
-        means = torch.cat(self.means, dim=2).mT
-        return (means[:, :-1] + means[:, 1:]) / 2
-
-
-class _Queue:
-    """The frames that wait in front of a layer."""
-
-    def __init__(self, layer: Layer, frames: int) -> None:
-        self.layer, self.to_come = layer, frames
-        self.before, self.end_padding = same_padding(frames, layer.span, layer.stride)
-        self.held: Tensor | None = None
-
-    def add(self, piece: Tensor) -> Tensor | None:
-        """The layer's next outputs, if there are any yet."""
-        layer, before = self.layer, self.before
-        self.to_come -= piece.shape[2]
-        self.held = held = piece if self.held is None else torch.cat([self.held, piece], dim=2)
-        after = 0 if self.to_come else self.end_padding
+def _stream(layer: Layer, pieces: Iterable[Tensor], frames: int) -> Iterator[Tensor]:
+    before, end_padding = same_padding(frames, layer.span, layer.stride)
+    held: Tensor | None = None
+    for piece in pieces:
+        frames -= piece.shape[2]
+        held = piece if held is None else torch.cat([held, piece], dim=2)
+        after = 0 if frames else end_padding
         count = (before + held.shape[2] + after - layer.span) // layer.stride + 1
         # Wait until the leading padding is used up, so that later pieces need none.
-        if count <= 0 or (count * layer.stride < before and self.to_come):
-            return None
-        rest = held[:, :, count * layer.stride - before :]
-        self.held, self.before = rest.clone() if rest.shape[2] and self.to_come else None, 0
-        return layer(held, (before, after))
+        if count > 0 and (count * layer.stride >= before or not frames):
+            yield layer(held, (before, after))
+            rest = held[:, :, count * layer.stride - before :]
+            held, before = rest.clone() if rest.shape[2] else None, 0

@@ -22,7 +22,6 @@ from mlbcli.models.backbones.base import Backbone, Batching, Known, Pixels, Read
 from mlbcli.models.backbones.catalogue import IMAGE_STRIDE
 from mlbcli.models.backbones.fast_ops import ConvolutionRelu, FastPooling
 from mlbcli.models.backbones.weights import load_state, read_state
-from mlbcli.models.cuda_graphs import Replayed, rounded_up
 from mlbcli.video.flow.levels import LIMIT_PX, to_pixels
 
 STACK = 5
@@ -57,10 +56,8 @@ def load(
     device: torch.device,
     architecture: str,
     stride: int = IMAGE_STRIDE,
-    can_replay: bool = False,
 ) -> Backbone:
-    network = load_network(architecture, weights)
-    return PerFrameBackbone(network, stream, crop, device, stride, can_replay)
+    return PerFrameBackbone(load_network(architecture, weights), stream, crop, device, stride)
 
 
 def load_network(architecture: str, weights: Path) -> nn.Module:
@@ -89,9 +86,7 @@ class PerFrameBackbone:
         crop: Crop,
         device: torch.device,
         stride: int = IMAGE_STRIDE,
-        can_replay: bool = False,
     ) -> None:
-        """`can_replay` is for a network that is known to suit a CUDA graph."""
         self.stream, self.crop, self.device, self.stride = stream, crop, device, stride
         self.dtype = fastest_dtype(device)
         self.view = timm.data.resolve_model_data_config(network)
@@ -105,9 +100,6 @@ class PerFrameBackbone:
         self.network = network.to(device).to(memory_format=torch.channels_last)
         self.batching = Batching(device, CPU_BATCH, GPU_BATCH)
         blank = np.zeros((2, 2, 3) if stream is Stream.RGB else (2, 2, 2), np.uint8)
-        self.launch = base.Launching(device)
-        is_replayed = device.type == "cuda" and can_replay
-        self.embed = Replayed(self._embed, device) if is_replayed else self._embed
         self.width = self._forward([[blank] * len(_window(0, range(2), stream))]).shape[1]
 
     def encode(self, clips: list[range], read: Reader, known: Known = ()) -> list[Steps]:
@@ -140,16 +132,12 @@ class PerFrameBackbone:
             while waiting and waiting[0][-1] == sample:
                 yield [recent[member] for member in waiting.popleft()]
 
+    @torch.inference_mode()
     def _forward(self, batch: list[list[Pixels]]) -> Tensor:
-        # A GPU plans its work for each size of batch, which takes longer than the work.
-        size = len(batch) if self.device.type == "cpu" else rounded_up(len(batch))
-        crops = [crop for window in batch for crop in window]
-        block = base.staged(crops, self.device, size * len(batch[0]))
-        return self.launch(self.embed, block.unflatten(0, (size, -1)))[: len(batch)]
-
-    def _embed(self, windows: Tensor) -> Tensor:
-        images = base.as_images(windows.flatten(0, 1), self.stream, self.device)
-        images = images.unflatten(0, (len(windows), -1)).flatten(1, 2)
+        images = base.upload(
+            [crop for window in batch for crop in window], self.stream, self.device
+        )
+        images = images.unflatten(0, (len(batch), -1)).flatten(1, 2)
         if self.stream is Stream.RGB:
             images /= 255
         else:  # Mixing the channels first equals inflating the first layer, and resizes fewer.

@@ -67,25 +67,21 @@ class Committee(Model):
         return median[:, None]
 
     def training_losses(self, batch: Batch) -> tuple[Tensor, Tensor]:
-        members, losses = self.member_logits(batch.features, batch.mask, batch.pitchers), []
+        targets, losses = batch.rows(batch.targets), []
+        of_members = self.member_logits(batch.features, batch.mask, batch.pitchers)
+        members = list(map(batch.rows, of_members))
         for logits in members:
-            own = self.task_loss(logits, batch.targets, batch.hints, _LABEL_SMOOTHING, batch.mask)
+            own = self.task_loss(logits, targets, batch.hints, _LABEL_SMOOTHING)
             losses.append(own if self.task.per_step else own + self._hint_loss(logits, batch.hints))
         together = self._outputs(torch.stack(members).detach().mean(0))
-        return torch.stack(losses).mean(), self.loss(together, batch.targets, mask=batch.mask)
+        return torch.stack(losses).mean(), self.loss(together, targets)
 
     def task_loss(
-        self,
-        logits: Tensor,
-        targets: Tensor,
-        hints: Tensor,
-        smoothing: float = 0,
-        mask: Tensor | None = None,
+        self, logits: Tensor, targets: Tensor, hints: Tensor, smoothing: float = 0
     ) -> Tensor:
         if self.task.form is Form.REGRESSION:
             return self._speed_loss(logits, hints)
-        own = logits[..., : self.sizes[0]] + self.output_offset
-        return self.loss(own, targets, smoothing, mask)
+        return self.loss(logits[:, : self.sizes[0]] + self.output_offset, targets, smoothing)
 
     def _hint_loss(self, logits: Tensor, hints: Tensor) -> Tensor:
         """Cross-entropy with an all-zero target is zero, so a clip without a hint adds nothing."""

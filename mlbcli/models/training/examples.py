@@ -3,16 +3,14 @@
 import math
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 import torch
 from numpy.typing import NDArray
 from torch import Tensor
-from torch.nn import functional
 from torch.nn.utils.rnn import pad_sequence
 
-from mlbcli.models.cuda_graphs import rounded_up
 from mlbcli.models.heads.masking import mask_of
 
 # Features are cached up to these bytes, or this share of a GPU's free memory. The rest stay in
@@ -32,12 +30,19 @@ class Example:
     pitcher: int = 0
 
 
-class Batch(NamedTuple):
+@dataclass(frozen=True)
+class Batch:
     features: Tensor
     mask: Tensor
     targets: Tensor
     hints: Tensor
     pitchers: Tensor
+    # The places of the valid steps. Indexing by the mask would make the CPU wait for a GPU.
+    valid: Tensor
+
+    def rows(self, values: Tensor) -> Tensor:
+        """Logits or targets as rows x classes, without padding."""
+        return values.flatten(0, 1).index_select(0, self.valid) if values.ndim == 3 else values
 
 
 class Loader:
@@ -60,31 +65,15 @@ class Loader:
         return features
 
     def batches(self, examples: Sequence[Example], size: int) -> Iterator[Batch]:
-        for batch in self._gathered(examples, size):
-            yield Batch(*(part.to(self.device, non_blocking=True) for part in batch))
-
-    def batches_to_replay(self, examples: Sequence[Example], size: int) -> Iterator[Batch]:
-        """Padded to one of few lengths. All but the features are still on the CPU."""
-        for batch in self._gathered(examples, size):
-            steps = batch.mask.shape[1]
-            more = 0, rounded_up(steps) - steps
-            is_per_step = batch.targets.ndim == 3
-            yield batch._replace(
-                features=functional.pad(batch.features, (0, 0, *more)),
-                mask=functional.pad(batch.mask, more),
-                targets=functional.pad(batch.targets, (0, 0, *more) if is_per_step else (0, 0)),
-            )
-
-    def _gathered(self, examples: Sequence[Example], size: int) -> Iterator[Batch]:
         for first in range(0, len(examples), size):
             chosen = examples[first : first + size]
             clips = [self.features(example) for example in chosen]
             if len({clip.dtype for clip in clips}) > 1:
                 clips = [clip.float() for clip in clips]
-            yield Batch(
-                pad_sequence(clips, batch_first=True),
-                mask_of(clips),
-                pad_sequence([torch.from_numpy(e.target) for e in chosen], batch_first=True),
-                torch.tensor([example.hints for example in chosen]),
-                torch.tensor([example.pitcher for example in chosen]),
-            )
+            mask = mask_of(clips)
+            targets = pad_sequence([torch.from_numpy(e.target) for e in chosen], batch_first=True)
+            hints = torch.tensor([example.hints for example in chosen])
+            pitchers = torch.tensor([example.pitcher for example in chosen])
+            small = mask, targets, hints, pitchers, mask.flatten().nonzero()[:, 0]
+            uploaded = (tensor.to(self.device, non_blocking=True) for tensor in small)
+            yield Batch(pad_sequence(clips, batch_first=True), *uploaded)

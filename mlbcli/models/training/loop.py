@@ -6,23 +6,18 @@ import time
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
-from functools import partial
-from typing import Any
 
 import numpy as np
 import torch
-from torch import Tensor
 
 from mlbcli.core.errors import MlbError
 from mlbcli.core.options import Training
-from mlbcli.models.cuda_graphs import Replayed
 from mlbcli.models.metrics.bootstrap import Floats, Games, point
 from mlbcli.models.metrics.scores import score, to_scores
 from mlbcli.models.tasks import Form
 from mlbcli.models.training.blueprint import Blueprint
 from mlbcli.models.training.calibration import fit_calibration
 from mlbcli.models.training.examples import Batch, Example, Loader
-from mlbcli.models.training.model import Model
 from mlbcli.models.training.recipes import Recipe
 from mlbcli.models.training.state import Progress, dump_state, restore_state
 
@@ -45,14 +40,6 @@ def _targets(examples: Sequence[Example]) -> Floats:
     return np.vstack([example.target for example in examples]).astype(float)
 
 
-def _step(model: Model, optimiser: torch.optim.Optimizer, *batch: Tensor) -> Tensor:
-    objective, loss = model.training_losses(Batch(*batch))
-    optimiser.zero_grad()
-    objective.backward()
-    optimiser.step()
-    return torch.stack([objective.detach(), loss.detach()])
-
-
 class Trainer:
     def __init__(
         self, blueprint: Blueprint, options: Training, device: str, loader: Loader | None = None
@@ -65,19 +52,12 @@ class Trainer:
             self.model = blueprint.build(recipe.dropout(blueprint.width, blueprint.is_pose)).to(
                 device
             )
-        # Skeletons are cropped and aligned by their values, and a user's head may do anything.
-        self.is_replayed = device != "cpu" and not (blueprint.is_pose or blueprint.spec.own)
         by_rate = defaultdict(list)
         for parameter in self.model.parameters():
             by_rate[recipe.learning_rate(parameter, 0)].append(parameter)
-        groups: list[dict[str, Any]] = [{"params": each} for each in by_rate.values()]
         self.optimiser = torch.optim.AdamW(
-            groups, weight_decay=recipe.weight_decay, fused=True, capturable=self.is_replayed
+            [{"params": p} for p in by_rate.values()], weight_decay=recipe.weight_decay, fused=True
         )
-        # A graph would keep the value of a number, but it reads a tensor anew.
-        self.rates = torch.zeros(len(groups), device=device)
-        step = partial(_step, self.model, self.optimiser)
-        self.step = Replayed(step, torch.device(device)) if self.is_replayed else step
         self.progress = Progress()
 
     def resume(self, checkpoint: bytes) -> None:
@@ -130,16 +110,18 @@ class Trainer:
         # Each epoch has its own seed, so that a resumed run equals an unbroken one.
         generator = np.random.default_rng([self.options.seed, epoch])
         torch.manual_seed(int(generator.integers(2**62)))
-        for group, held in zip(self.optimiser.param_groups, self.rates, strict=True):
-            rate = self.recipe.learning_rate(group["params"][0], epoch)
-            group["lr"] = held.fill_(rate) if self.is_replayed else rate
+        for group in self.optimiser.param_groups:
+            group["lr"] = self.recipe.learning_rate(group["params"][0], epoch)
         shuffled = [examples[number] for number in generator.permutation(len(examples))]
         self.model.train()
         losses = []
         size = self.recipe.batch_size(len(examples), self.task.per_step)
-        batches = self.loader.batches_to_replay if self.is_replayed else self.loader.batches
-        for batch in batches(shuffled, size):
-            losses.append(self.step(*batch))
+        for batch in self.loader.batches(shuffled, size):
+            objective, loss = self.model.training_losses(batch)
+            self.optimiser.zero_grad()
+            objective.backward()
+            self.optimiser.step()
+            losses.append(torch.stack([objective.detach(), loss.detach()]))
             advance(len(batch.mask) / len(examples))
         mean_objective, mean_loss = torch.stack(losses).mean(0).tolist()
         if not math.isfinite(mean_objective + mean_loss):
@@ -166,13 +148,9 @@ class Trainer:
     def predict(self, examples: Sequence[Example]) -> Floats:
         """Rows x classes: a row for each clip, or for each step of each clip."""
         self.model.eval()
-        outputs, masks = [], []
-        for batch in self._in_order(examples):
-            outputs.append(self.model(batch.features, batch.mask, batch.pitchers).flatten(0, -2))
-            masks.append(batch.mask.flatten())
-        # Indexing by a mask waits for a GPU, so it is done once.
-        rows = torch.cat(outputs)
-        return (rows[torch.cat(masks)] if self.task.per_step else rows).cpu().double().numpy()
+        batches = self._in_order(examples)
+        rows = [b.rows(self.model(b.features, b.mask, b.pitchers)) for b in batches]
+        return torch.cat(rows).cpu().double().numpy()
 
     def _in_order(self, examples: Sequence[Example]) -> Iterator[Batch]:
         return self.loader.batches(examples, self.recipe.batch_size(10**6, self.task.per_step))

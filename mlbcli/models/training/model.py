@@ -14,7 +14,6 @@ from mlbcli.models.heads.kinematics import (
     partly_hidden,
     shaken,
 )
-from mlbcli.models.heads.masking import zero_padding
 from mlbcli.models.tasks import Form
 from mlbcli.models.training.blueprint import Blueprint
 from mlbcli.models.training.examples import Batch
@@ -110,22 +109,15 @@ class Model(nn.Module):
 
     def training_losses(self, batch: Batch) -> tuple[Tensor, Tensor]:
         """What is minimised, and the task's own loss, as the validation part has it."""
-        loss = self.loss(self(batch.features, batch.mask), batch.targets, mask=batch.mask)
+        loss = self.loss(batch.rows(self(batch.features, batch.mask)), batch.rows(batch.targets))
         return loss, loss
 
     def rescale_outputs(self, scale: float, shifts: Tensor) -> None:
         self.output_scale.mul_(scale)
         self.output_offset.mul_(scale).add_(shifts.to(self.output_offset))
 
-    def loss(
-        self, outputs: Tensor, targets: Tensor, smoothing: float = 0, mask: Tensor | None = None
-    ) -> Tensor:
-        """The mean over rows x classes. Clips x steps x classes need their `mask`."""
-        if mask is not None and outputs.ndim == 3:
-            # Picking the valid rows out would give a shape that depends on the mask's values.
-            logits = zero_padding(outputs, mask)
-            each = functional.binary_cross_entropy_with_logits(logits, targets, reduction="none")
-            return (each.mean(2) * mask).sum() / mask.sum()
+    def loss(self, outputs: Tensor, targets: Tensor, smoothing: float = 0) -> Tensor:
+        """The mean over rows x classes."""
         if self.task.form is Form.MULTI_LABEL:
             return functional.binary_cross_entropy_with_logits(outputs, targets)
         if self.task.form is Form.SINGLE_LABEL:

@@ -34,15 +34,15 @@ def test_a_batch_that_runs_out_of_memory_is_halved_until_it_fits(name, request, 
     file = request.getfixturevalue("i3d_weights") if name == "i3d" else None
     backbone = catalogue.find_weights(name, Stream.RGB, file, Path()).load(Crop.PITCH, "cpu")
     frames = drifting(12, 36, 64)[..., None].repeat(3, axis=-1)
-    real_staged = base.staged
+    real_upload = base.upload
 
     def encode(room):
-        def staged(samples, *arguments):
+        def upload(samples, *arguments):
             if len(samples) > room:
                 raise torch.OutOfMemoryError
-            return real_staged(samples, *arguments)
+            return real_upload(samples, *arguments)
 
-        monkeypatch.setattr(base, "staged", staged)
+        monkeypatch.setattr(base, "upload", upload)
         (steps,) = backbone.encode([range(12)], lambda wanted: ((n, frames[n]) for n in wanted))
         return steps.features.astype(float)
 

@@ -74,27 +74,23 @@ def test_a_steps_time_is_the_centre_of_what_it_sees(frames):
     assert network.step_positions(frames)[6] == (seen.min() + seen.max()) / 2
 
 
-def prepare(backbone, frame):
-    return backbone.prepare(*backbone.stage([frame]))
-
-
 def test_a_red_frame_arrives_as_1_minus1_minus1():
     backbone = i3d.I3DBackbone(I3DNetwork(3).eval(), Stream.RGB, Crop.CENTRE, CPU)
-    prepared = prepare(backbone, np.full((256, 454, 3), (255, 0, 0), np.uint8))
+    prepared = backbone.prepare([np.full((256, 454, 3), (255, 0, 0), np.uint8)])
     assert prepared.shape == (1, 3, 1, 224, 224)
     assert prepared[0, :, 0, 100, 100].tolist() == [1, -1, -1]
 
 
 def test_flow_arrives_divided_by_20_and_the_whole_frame_can_be_kept():
     backbone = i3d.I3DBackbone(I3DNetwork(2).eval(), Stream.FLOW, Crop.WHOLE, CPU)
-    prepared = prepare(backbone, np.uint8([255, 128])[:, None, None].repeat(256, 1).repeat(454, 2))
+    prepared = backbone.prepare([np.uint8([255, 128])[:, None, None].repeat(256, 1).repeat(454, 2)])
     assert prepared.shape == (1, 2, 1, 224, 397)
     assert prepared[0, :, 0, 100, 100].tolist() == pytest.approx([1, 0], abs=1e-6)
 
 
 def test_the_default_crop_keeps_its_shape():
     backbone = i3d.I3DBackbone(I3DNetwork(3).eval(), Stream.RGB, Crop.PITCH, CPU)
-    assert prepare(backbone, np.zeros((256, 454, 3), np.uint8)).shape == (1, 3, 1, 224, 267)
+    assert backbone.prepare([np.zeros((256, 454, 3), np.uint8)]).shape == (1, 3, 1, 224, 267)
 
 
 def test_published_weights_are_fetched_and_checked(server, monkeypatch, tmp_path):
