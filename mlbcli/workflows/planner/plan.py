@@ -26,6 +26,7 @@ from mlbcli.models.backbones import catalogue
 from mlbcli.models.backbones.hf_files import Shape
 from mlbcli.models.heads.catalogue import is_gone
 from mlbcli.running.selection import select_clips
+from mlbcli.store.features import ball_set, pose_set
 from mlbcli.store.frame_rows import FrameRows
 from mlbcli.store.identity import is_fetched, video_state
 from mlbcli.store.snapshot import Snapshot
@@ -86,8 +87,13 @@ class Plan:
     @cached_property
     def lacking_poses(self) -> dict[Posing, set[Clip]]:
         is_for_ball = any(run.features == BALL for run in self.goal.runs)
-        known = self.sets.sets.get(BALL if is_for_ball else POSE)
-        return {m: self._unsettled(m, known) for m in self.clips if isinstance(m, Posing)}
+        name, set_of = (BALL, ball_set) if is_for_ball else (POSE, pose_set)
+        # An earlier version's set serves while it is whole. Adding to it starts today's instead.
+        return {
+            m: self._unsettled(m, self.sets.sets.get(name)) and self._unsettled(m, set_of(m))
+            for m in self.clips
+            if isinstance(m, Posing)
+        }
 
     def _unsettled(self, method: Method, known: FeatureSet | None) -> set[Clip]:
         settled = self.sets.settled(known) if known else set()

@@ -154,3 +154,21 @@ def test_a_missing_extra_names_its_install_command(mlb, numbered, monkeypatch):
     monkeypatch.setattr("mlbcli.video.pose.models._loaded", {})
     mlb.adopt(numbered(), a=(1, 2))
     assert "pip install '.[pose]'" in mlb("pose", status=2).err
+
+
+@needs_pose
+def test_new_clips_beside_an_earlier_versions_poses_plan_them_all(mlb, numbered, monkeypatch):
+    def planned(clips):
+        shared = [{"video": numbered(), "start": n, "end": n + 0.5} for n in range(clips)]
+        labels = [{"type": ("slider", "sinker")[n % 2]} for n in range(clips)]
+        subsets = [{"subset": "training" if n > 1 else "testing"} for n in range(clips)]
+        mlb.index_rows([a | b | c for a, b, c in zip(shared, labels, subsets, strict=True)])
+        plan = mlb("run", "--task", "type", "--features", "pose", "--dry-run", "--json").json
+        return next(step["missing"] for step in plan if step["step"] == "pose")
+
+    assert planned(4) == 4
+    with monkeypatch.context() as earlier:
+        earlier.setattr("mlbcli.store.features.POSE_VERSION", 1)
+        mlb("pose", "--workers", 1, status=1)
+    assert planned(4) == 0
+    assert planned(5) == 5
