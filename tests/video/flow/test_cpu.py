@@ -17,6 +17,7 @@ from tests.support.scenes import (
 )
 
 
+@pytest.mark.slow
 def test_real_footage_is_within_a_thirtieth_of_a_pixel_of_opencv(real_data):
     for path in sorted(real_data.glob("footage/*.mp4")):
         frames = gray_frames(path)

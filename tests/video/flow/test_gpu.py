@@ -16,7 +16,9 @@ triton = pytest.importorskip("triton", reason="Triton exists only for Linux")
 needs_gpu = pytest.mark.skipif(not survey().usable, reason="there is no GPU")
 
 
-@pytest.mark.parametrize("check", ["each_kernel", "whole_solve"])
+@pytest.mark.parametrize(
+    "check", ["each_kernel", pytest.param("whole_solve", marks=pytest.mark.slow)]
+)
 def test_the_gpu_kernels_match_the_cpus_in_the_interpreter(check):
     command = [sys.executable, "-m", "tests.video.flow.interpreted", check]
     done = subprocess.run(
