@@ -81,17 +81,23 @@ def _deliveries(
     may_be_one = length_s <= max(LONGEST_CLIP_S, MOST_CLIP_LENGTHS * clip_s)
     if length_s <= layout.WHOLE_UP_TO * clip_s or (may_be_one and not is_installed()):
         return whole
+
+    def too_long(reason: str) -> MlbError:
+        return MlbError(
+            f"{video.name} is {clock(length_s)} long, and these runs learnt from single pitches of "
+            f"{clip_s:.3g} s, but {reason}. Add a --run of the detect task, or give --start and "
+            "--end."
+        )
+
+    if not is_installed():
+        raise too_long("finding its pitches needs the pose extra")
     with scanning([scanned := Scanned(video, index, span)], job, reporter):
         if scanned.errors:
             raise MlbError(scanned.errors[0])
     if may_be_one and len(scanned.pitches) < 2:
         return whole
     if not scanned.pitches:
-        raise MlbError(
-            f"{video.name} is {clock(length_s)} long, and these runs learnt from single pitches of "
-            f"{clip_s:.3g} s, but no pitch was found in it. Add a --run of the detect task, or "
-            "give --start and --end."
-        )
+        raise too_long("no pitch was found in it")
     spans = scanned.clip_spans(_BEFORE_RELEASE * clip_s, (1 - _BEFORE_RELEASE) * clip_s)
     return [Prediction(*each) for each in spans]
 
