@@ -239,8 +239,8 @@ def _load_quads(builder: Any, data: Any, offsets: list[int]) -> Any:
         address = builder.bitcast(builder.gep(data, [_INDEX(offsets[0])]), quad.as_pointer())
         return builder.load(address, align=4, typ=quad)
     half = len(offsets) // 2
-    halves = (_load_quads(builder, data, part) for part in (offsets[:half], offsets[half:]))
-    return _shuffle(builder, *halves, list(range(4 * len(offsets))))
+    left, right = (_load_quads(builder, data, part) for part in (offsets[:half], offsets[half:]))
+    return _shuffle(builder, left, right, list(range(4 * len(offsets))))
 
 
 @intrinsic
