@@ -65,6 +65,18 @@ def test_a_short_body_without_a_length_is_no_success(mlb, server, offer, variant
     assert held(mlb) == content
 
 
+def test_a_kill_between_the_last_byte_and_the_rename_is_resumed(mlb, server, offer):
+    content = offer("game.mp4")
+    server.misbehave = lambda number, _: {1: None, 2: Fault(cut_after=9000)}.get(number, Fault(403))
+    mlb("download", "--retries", 0, status=1)
+    (part,) = mlb.root.rglob("*.part")
+    part.write_bytes(content)
+    server.misbehave = lambda *_: None
+    mlb("download", "--retries", 0)
+    assert held(mlb) == content
+    assert server.sent[-1] == 1
+
+
 def test_content_that_changes_between_resumes_is_not_spliced(mlb, server, offer, numbered):
     content, other = offer("game.mp4"), numbered("variable-plain.mp4").read_bytes()
 

@@ -1,5 +1,6 @@
 """Fetching a whole file with yt-dlp, which reports success for several kinds of failure."""
 
+import os
 from pathlib import Path
 
 from mlbcli.core.errors import MlbError
@@ -26,8 +27,12 @@ def fetch_whole(
     path = staging / f"{fingerprint(url, remote.format_id)}{remote.suffix}"
     path.unlink(missing_ok=True)  # yt-dlp would take any file at this name as finished.
     part = path.with_name(f"{path.name}.part")
-    if part.exists() and remote.is_one_file and not _still_matches(remote, part):
-        part.unlink()
+    if part.exists() and remote.is_one_file:
+        if not _still_matches(remote, part):
+            part.unlink()
+        elif remote.size and part.stat().st_size == remote.size:
+            # With nothing left to ask for, a server answers 416, and yt-dlp does not recover.
+            os.truncate(part, remote.size - 1)
     remote.download(path, watch)
     return path, verify_whole(path, remote)
 
