@@ -86,10 +86,13 @@ def test_kills_change_no_result_and_undo_no_finished_work(
         # Slow replies, so that most kills fall among the fragments and not in Python's start.
         server.misbehave = lambda *_: time.sleep(0.15)
     spacing_s = 2 if stage in ("download-parts", "download-rest") else 0.5
-    count = {"index": 8000, "pose": 6}.get(stage, 18)
+    first_s, length_s = 0, 0.4
+    if stage == "pose":  # Each clip must hold the release, at 3 s.
+        spacing_s, first_s, length_s = 0.1, 1.8, 1.8
+    count = {"index": 8000, "pose": 4}.get(stage, 18)
     rows = (
-        f"c{n},{server.url}/v{n % 3}.mp4,{n * spacing_s},{n * spacing_s + 0.4},{'ab'[n % 2]}\n"
-        for n in range(count)
+        f"c{n},{server.url}/v{n % 3}.mp4,{start},{start + length_s},{'ab'[n % 2]}\n"
+        for n, start in enumerate(first_s + n * spacing_s for n in range(count))
     )
     (tmp_path / "clips.csv").write_text("clip_id,video,start,end,labels\n" + "".join(rows))
     np.savez(

@@ -6,7 +6,7 @@ import numpy as np
 import torch
 from triton.runtime.interpreter import InterpreterBuilder
 
-from mlbcli.video.flow import gpu
+from mlbcli.video.flow import gpu, parameters
 from mlbcli.video.flow.cpu import CpuKernels
 from mlbcli.video.flow.driver import solve
 from tests.support.scenes import drifting, end_point_error
@@ -35,11 +35,13 @@ def each_kernel():
 
 
 def whole_solve():
-    """Two pyramid levels, through the shared driver. Rounding alone can give 0.006 px."""
+    """Two pyramid levels, through the shared driver."""
+    # On so small a picture, each further warp magnifies rounding until the stop tests differ.
+    parameters.WARPS = 2
     gpu.BLOCK, gpu.MIN_ROWS, gpu.TILE_LANES = 1024, 32, 64
     pair = drifting(2, 20, 27, (0.1, -0.05))
     ours = torch.stack(solve(gpu.GpuKernels("cpu"), pair), dim=-1).numpy()
-    assert end_point_error(ours, np.stack(solve(CpuKernels(), pair), axis=-1)) < 0.01
+    assert end_point_error(ours, np.stack(solve(CpuKernels(), pair), axis=-1)) < 0.005
 
 
 def cast_mask(method, place):
