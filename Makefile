@@ -27,7 +27,7 @@ test: lint
 	$(BIN)/pytest --quiet --numprocesses auto --maxprocesses 4 --dist loadfile -m 'not slow' $(ARGS)
 
 test-slow: install
-	$(BIN)/pytest --quiet --numprocesses auto --maxprocesses 4 -m slow $(ARGS)
+	$(BIN)/pytest --quiet --numprocesses auto --maxprocesses 4 --dist worksteal -m slow $(ARGS)
 
 lint: install
 	$(BIN)/ruff check .
